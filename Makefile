@@ -1,0 +1,31 @@
+PYTHON ?= python
+BIN := .venv/bin
+
+.PHONY: run test lint types bench results
+
+run: .venv/train.stamp
+	$(BIN)/python train.py $(ARGS)
+
+test: lint types
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/test.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy cannot follow the mapping of agents/ and rom/ into the package, so it reads a copy of the installed layout.
+types: .venv/test.stamp
+	stage=$$(mktemp -d) && trap 'rm -rf "$$stage"' EXIT && \
+	cp -r incentive_env train.py "$$stage" && cp -r agents rom "$$stage/incentive_env" && cd "$$stage" && \
+	"$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" incentive_env train.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/train.stamp: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e ".[train]"
+	touch $@
+
+.venv/test.stamp: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e ".[train,multiagent,ray,test]"
+	touch $@ .venv/train.stamp
