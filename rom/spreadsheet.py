@@ -68,7 +68,7 @@ def _read_npy(path: Path) -> Table:
 
 def _read_csv(path: Path) -> Table:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig").removeprefix("# ")  # NumPy's mark for a header
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text: save it as 'CSV UTF-8'") from None
     delimiter = _find_delimiter(text)
@@ -99,8 +99,6 @@ def _split(text: str, delimiter: str) -> list[_Row]:
             cells.pop()
         if cells:
             rows.append(_Row(reader.line_num, cells))
-    if rows:
-        rows[0].cells[0] = rows[0].cells[0].removeprefix("# ")  # NumPy's mark for a header
     return rows
 
 

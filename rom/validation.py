@@ -1,0 +1,60 @@
+"""The paper's validation: fit on 80% of the paths, and compare the model's samples with the other 20%."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from incentive_env.rom import checks
+from incentive_env.rom.comparison import correlation_error, ks_distances
+from incentive_env.rom.model import QualityROM
+
+TRAINING_SHARE = 0.8
+MIN_VALIDATED_PATHS = round(checks.MIN_FITTED_PATHS / TRAINING_SHARE)
+_SAMPLED_VALUES = 2_000_000
+
+
+class Errors(NamedTuple):
+    """How far `paths` are from the held-out paths."""
+
+    paths: np.ndarray
+    ks: np.ndarray  # the KS distance at each effort
+    correlation: float  # the mean absolute error of the correlations between efforts
+    falling: float  # the share of `paths` that fall somewhere
+
+
+@dataclass(frozen=True)
+class Validation:
+    model: QualityROM  # fitted on the training paths alone
+    held_out: np.ndarray
+    default: Errors
+    raw: Errors
+    training: Errors  # The training paths' own distance, which shows how much of an error is chance.
+
+    def by_name(self) -> dict[str, Errors]:
+        return {"default samples": self.default, "raw samples": self.raw, "training paths": self.training}
+
+
+def validate(
+    paths: ArrayLike,
+    energy: float = 0.9,
+    seed: checks.Seed = 0,
+    *,
+    progress: Callable[[float], object] | None = None,
+) -> Validation:
+    """Split `paths` at random, fit one part, and measure both kinds of sample against the other."""
+    checked = checks.checked_paths(paths, MIN_VALIDATED_PATHS)
+    rng = checks.generator(seed)
+    rng.shuffle(checked)
+    training, held_out = np.split(checked, [round(TRAINING_SHARE * len(checked))])
+    model = QualityROM.fit(training, energy, progress=progress)
+    count = max(10_000, _SAMPLED_VALUES // max(model.efforts, 40))
+
+    def errors(sample: np.ndarray) -> Errors:
+        falling = float((np.diff(sample) < 0).any(axis=1).mean())
+        return Errors(sample, ks_distances(sample, held_out), correlation_error(sample, held_out), falling)
+
+    default, raw = (errors(model.sample(count, rng, raw=raw)) for raw in (False, True))
+    return Validation(model, held_out, default, raw, errors(training))
