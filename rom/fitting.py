@@ -20,13 +20,15 @@ _MIXTURE_POINTS = 3_000
 _TUNING_STEPS = 10
 _TUNING_RATE = 1.2
 _TUNING_PATHS = 4_000
-_TOLERATED_KS = 0.005  # how far the last running maximum may move a distribution, for the sake of the correlations
-_KS_PENALTY = 100
+_MENDING_PATHS = 100_000  # draws on which the stored quantiles are measured; fewer for long paths, to save memory
+# The last running maximum moves the distributions a little. A KS distance of this much weighs as heavily as an equal
+# error in the correlations, and its weight grows with its cube.
+_TOLERATED_KS = 0.005
 
 
 class _Attempt(NamedTuple):
     loss: float
-    moved: float  # the KS distance beyond what is tolerated
+    moved: float  # the KS distance that the last running maximum causes
     loadings: np.ndarray
     excess: np.ndarray  # the sampled correlations less the data's
 
@@ -54,8 +56,8 @@ def fit_arrays(paths: np.ndarray, energy: float, progress: Callable[[float], obj
             lambda candidate: marginals.mend(candidate.T @ trial, ranks, qualities, probabilities)[0],
             lambda share: progress(0.3 + 0.4 * share),
         )
-        # The error of the stored quantiles falls with the number of draws that they are measured on.
-        scores = loadings.T @ draw_coefficients(rng, mixtures, max(20_000, 4_000_000 // max(efforts, 40)), efforts)
+        draws = _MENDING_PATHS // (1 if efforts <= 100 else 4)
+        scores = loadings.T @ draw_coefficients(rng, mixtures, draws, efforts)
         _, mending = marginals.mend(scores, ranks, qualities, probabilities)
     progress(1.0)
     return {
@@ -64,7 +66,7 @@ def fit_arrays(paths: np.ndarray, energy: float, progress: Callable[[float], obj
         "eigenfunctions": eigenfunctions[:terms],
         "mixtures": mixtures,
         "loadings": loadings,
-        "mending": mending,
+        "mending": mending.astype(np.float32),  # Ample for ranks, and it halves the file.
         "ranks": ranks,
         "qualities": qualities,
         "probabilities": probabilities,
@@ -91,8 +93,9 @@ def _principal_terms(paths: np.ndarray, energy: float) -> tuple[np.ndarray, np.n
 
 def _fit_mixture(values: np.ndarray) -> np.ndarray:
     """Weights, means and standard deviations (3 × components) of the mixture with the best BIC."""
-    if len(values) > _MIXTURE_POINTS:  # Means of equal slices stand for many values, with no sampling noise.
-        edges = np.linspace(0, len(values), _MIXTURE_POINTS + 1).astype(int)
+    count = len(values)
+    if count > _MIXTURE_POINTS:  # Means of equal slices stand for many values, with no sampling noise.
+        edges = np.linspace(0, count, _MIXTURE_POINTS + 1).astype(int)
         values = np.add.reduceat(np.sort(values), edges[:-1]) / np.diff(edges)
     points = values[:, None]
     with warnings.catch_warnings():
@@ -100,9 +103,10 @@ def _fit_mixture(values: np.ndarray) -> np.ndarray:
         candidates = [
             GaussianMixture(components, covariance_type="spherical", tol=1e-4, random_state=0).fit(points)
             for components in _COMPONENTS
-            if components <= len(values) // 10
+            if components <= count // 10
         ]
-    best = min(candidates, key=lambda mixture: mixture.bic(points))
+    # The BIC for all the values, not for the points that stand for them.
+    best = min(candidates, key=lambda fit: 3 * fit.n_components * np.log(count) - 2 * count * fit.score(points))
     return np.array([best.weights_ / best.weights_.sum(), best.means_[:, 0], np.sqrt(best.covariances_)])
 
 
@@ -128,8 +132,8 @@ def _tune_loadings(
         quality = mended(loadings)
         rising = marginals.running_maximum(quality).T
         excess = correlations(rising) - target
-        moved = max(ks_distances(rising, quality.T).max() - _TOLERATED_KS, 0)
-        return _Attempt(np.abs(excess).mean() + _KS_PENALTY * moved, moved, loadings, excess)
+        moved = ks_distances(rising, quality.T).max()
+        return _Attempt(np.abs(excess).mean() + moved**3 / _TOLERATED_KS**2, moved, loadings, excess)
 
     best = last = attempt(target)
     for step in range(_TUNING_STEPS):
@@ -139,6 +143,6 @@ def _tune_loadings(
     # The distributions come first. Paths that keep one rank throughout match any data's, so move towards those.
     tuned = best.loadings.T @ best.loadings
     for kept in (0.5, 0.2, 0.05, 0.01, 0.001, 0.0):
-        if best.moved > 0:
+        if best.moved > _TOLERATED_KS:
             best = min(best, attempt(kept * tuned + 1 - kept), key=attrgetter("loss"))
     return best.loadings

@@ -38,7 +38,7 @@ def _normal_loss_root(position: np.ndarray) -> np.ndarray:
     return (np.exp(-z * z / 2) / math.sqrt(2 * math.pi) - z * beyond) ** (1 / 16)
 
 
-# The root is so smooth that a short polynomial gives the loss to 1e-11. Unlike exp and erfc, it vectorises.
+# The root is so smooth that a short polynomial gives the loss to 1e-12. Unlike exp and erfc, it vectorises.
 _LOSS_ROOT = np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(_normal_loss_root, 20))
 
 

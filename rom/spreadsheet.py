@@ -81,11 +81,13 @@ def _read_csv(path: Path) -> Table:
     width = len(header or rows[0].cells)
     for row in rows:
         if len(row.cells) != width:
-            raise ValueError(f"line {row.line} has {len(row.cells)} cells, but the table starts with {width}")
+            raise ValueError(f"line {row.line} ends in column {len(row.cells)}, but the table has {width} columns")
         if _SUMMARY.fullmatch(row.cells[0]):
             raise ValueError(f"line {row.line} is a summary ({row.cells[0]!r}), not data: delete it")
     while width > 1 and _starts_with_index(rows, header):
         rows, header, width = [_Row(line, cells[1:]) for line, cells in rows], header and header[1:], width - 1
+    if header and len(rows) > _LONG and _rises(rows[0].cells) and _has_decimals([r.cells for r in rows[1:_SAMPLE]]):
+        del rows[0]  # The header's second row numbers the columns.
     return Table(_numbers(rows, delimiter).reshape(len(rows), width), header, [row.line for row in rows])
 
 
@@ -145,7 +147,7 @@ def _starts_with_header(rows: list[_Row]) -> bool:
         if all(len(row.cells) == len(first.cells) + 1 for row in body) and _counts(first.cells):
             return True
         return _numbers_are_header(first.line, first.cells, [row.cells for row in body])
-    index = _first_column(body)
+    index, names = ([cell.removesuffix(".0") for cell in cells] for cells in (_first_column(body), names))
     if _INDEX_NAME.fullmatch(corner) or not any(map(_is_text, index)):
         if not _is_whole_or_text(index):
             return False
@@ -158,7 +160,7 @@ def _numbers_are_header(line: int, cells: list[str], body: list[list[str]]) -> b
     """Whether a first row of numbers, such as pandas' 0, 1, 2, labels the columns."""
     long = len(body) >= _LONG
     doubtful = False
-    if all(map(_WHOLE.fullmatch, cells)) and len(cells) > 1 and (np.diff([int(cell) for cell in cells]) > 0).all():
+    if _rises(cells):
         stands_out = _has_decimals(body)
         if stands_out and (long or (_counts(cells) and len(cells) > 3)):
             return True
@@ -242,6 +244,11 @@ def _is_whole_or_text(cells: list[str]) -> bool:
 def _counts(cells: list[str]) -> bool:
     """Whether the cells count up in ones from 0 or 1."""
     return cells[0] in ("0", "1") and cells == [str(int(cells[0]) + i) for i in range(len(cells))]
+
+
+def _rises(cells: list[str]) -> bool:
+    """Whether the cells are whole numbers, each above the last."""
+    return len(cells) > 1 and all(map(_WHOLE.fullmatch, cells)) and all(int(a) < int(b) for a, b in pairwise(cells))
 
 
 def _evenly_spaced(cells: list[str]) -> bool:

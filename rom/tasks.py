@@ -26,9 +26,8 @@ def bumps(length_scale: float, designs: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=4)
 def leading_modes(length_scale: float, task_energy: float) -> np.ndarray:
-    """The weights (modes × bumps) of the fewest Karhunen-Loève terms that hold `task_energy` of the GP's spectrum."""
-    points = grid_points(length_scale)
-    heights = bumps(length_scale, (np.arange(points) + 0.5) / points)
+    """The weights (modes × bumps) of the fewest Karhunen-Loève terms that hold `task_energy` of the grid's spectrum."""
+    heights = bumps(length_scale, np.linspace(0, 1, grid_points(length_scale)))
     spectrum, modes = np.linalg.eigh(heights.T @ heights)
     kept = np.searchsorted(np.cumsum(spectrum[::-1]), task_energy * spectrum.sum()) + 1
     return np.ascontiguousarray(modes.T[::-1][:kept])

@@ -13,7 +13,7 @@ from incentive_env.rom.model import QualityROM
 
 TRAINING_SHARE = 0.8
 MIN_VALIDATED_PATHS = round(checks.MIN_FITTED_PATHS / TRAINING_SHARE)
-_SAMPLED_VALUES = 2_000_000
+_SAMPLED_PATHS = 50_000  # fewer for long paths, to save memory
 
 
 class Errors(NamedTuple):
@@ -50,7 +50,7 @@ def validate(
     rng.shuffle(checked)
     training, held_out = np.split(checked, [round(TRAINING_SHARE * len(checked))])
     model = QualityROM.fit(training, energy, progress=progress)
-    count = max(10_000, _SAMPLED_VALUES // max(model.efforts, 40))
+    count = _SAMPLED_PATHS // (1 if model.efforts <= 100 else 4)
 
     def errors(sample: np.ndarray) -> Errors:
         falling = float((np.diff(sample) < 0).any(axis=1).mean())

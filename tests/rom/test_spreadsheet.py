@@ -52,6 +52,7 @@ def test_every_way_that_pandas_saves_gives_the_same_numbers(read, columns, index
         ("# a b\n1e-1 2\n3 4\n", [[0.1, 2], [3, 4]], ["a", "b"], [2, 3]),
         ('"0,5","−1,25"\n', [[0.5, -1.25]], None, [1]),
         ("Ann,0.1,0.2\nBo,0.3,0.4\n", [[0.1, 0.2], [0.3, 0.4]], None, [1, 2]),
+        (",0.0,1.0\n0.0,0.5,2\n", [[0.5, 2]], ["0.0", "1.0"], [2]),
         ("a,b\n", np.empty((0, 2)), ["a", "b"], []),
         (",a,b\n", np.empty((0, 2)), ["a", "b"], []),
     ],
@@ -74,7 +75,7 @@ def test_small_tables(read, text, values, header, lines):
         (",2.5,3\n1.5,2,3\n", "line 1 has an empty cell"),
         ("NA,NA\n1.5,2\n", "line 1 holds 'NA'"),
         ("50%,50%\n10%,90%\n", "line 1 holds '50%'"),
-        ("1.5,2,3\n1.5,2\n", "line 2 has 2 cells"),
+        ("1.5,2,3\n1.5,2\n", "line 2 ends in column 2"),
         ('"1,234",5\n', "decimals or thousands"),
         ("1.234;0,5\n", "decimals or thousands"),
         ("id,a,b\n1,0.5,2\nTotal,0.5,2\n", "line 3 is a summary"),
@@ -96,6 +97,12 @@ def test_pandas_labels_are_never_read_as_data(tmp_path_factory, rows, columns, d
     except ValueError as error:
         outcome = "doubt" if "could be" in str(error) and not index else error
     assert outcome in (values.tolist(), "doubt")
+
+
+def test_a_header_of_two_rows(read):
+    frame = pd.DataFrame(PATHS, columns=pd.MultiIndex.from_product([["quality"], range(6)]))
+    for index in (False, True):
+        np.testing.assert_array_equal(read(frame.to_csv(index=index)).values, PATHS)
 
 
 def test_other_encodings_are_refused(tmp_path):
