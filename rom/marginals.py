@@ -55,7 +55,7 @@ def mend(
     `ranks` holds the quantiles of the data's ranks, and `mending` (rounds × efforts × levels) those of the model's own
     values at the start of each round. Left out, it is measured on these scores. Returns the quality and `mending`.
     """
-    starts = []
+    starts: list[np.ndarray] = []
     for turn in range(ROUNDS if mending is None else len(mending)):
         if turn:
             scores = (running_maximum if turn <= _MAXIMUM_ROUNDS else _levelled)(_mapped(scores, starts[-1], ranks))

@@ -15,6 +15,7 @@ import math
 
 import numpy as np
 from numba import uint64
+from numpy.polynomial import chebyshev
 
 from incentive_env.rom.compiled import jit
 
@@ -28,7 +29,7 @@ _NEGLIGIBLE = 1e-13
 _BLOCK = 32
 _INDEX_BITS = 0xFFFF  # room for the index of any point of the finest grid
 _TAIL = 8.0  # standard deviations, past which a design's expected improvement is below 1e-16
-_VECTORISED = {"fastmath": {"contract"}, "error_model": "numpy"}  # fused multiply-add, and no other liberty
+_vectorised = jit(fastmath={"contract"}, error_model="numpy")  # fused multiply-add, and no other liberty
 
 
 def _normal_loss_root(position: np.ndarray) -> np.ndarray:
@@ -39,10 +40,11 @@ def _normal_loss_root(position: np.ndarray) -> np.ndarray:
 
 
 # The root is so smooth that a short polynomial gives the loss to 1e-12. Unlike exp and erfc, it vectorises.
-_LOSS_ROOT = np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(_normal_loss_root, 20))
+_NODES = chebyshev.chebpts1(21)
+_LOSS_ROOT = chebyshev.cheb2poly(chebyshev.chebfit(_NODES, _normal_loss_root(_NODES), len(_NODES) - 1))
 
 
-@jit(**_VECTORISED)
+@_vectorised
 def evaluate(weights: np.ndarray, length_scale: float, design: float) -> float:
     """A task's value at a design in [0, 1]. Bump j is centred on (j - BUMP_REACH + 1) · BUMP_SPACING · length_scale."""
     position = design / (BUMP_SPACING * length_scale)
@@ -68,7 +70,7 @@ def search_naively(tasks: np.ndarray, length_scale: float, designs: np.ndarray, 
             quality[path, effort] = best
 
 
-@jit(**_VECTORISED)
+@_vectorised
 def search_skillfully(
     tasks: np.ndarray, length_scale: float, points: int, chosen: np.ndarray, quality: np.ndarray
 ) -> None:
@@ -139,7 +141,7 @@ def _covariance_with(
     return start // _BLOCK * _BLOCK, last // _BLOCK * _BLOCK + _BLOCK
 
 
-@jit(**_VECTORISED)
+@_vectorised
 def _expect_improvement(
     mean: np.ndarray, variance: np.ndarray, best: float, start: int, stop: int, improvement: np.ndarray
 ) -> None:

@@ -36,7 +36,7 @@ def save_arrays(path: StrPath | IO[bytes], kind: str, version: int, arrays: Mapp
         with written_whole(path) as file:
             save_arrays(file, kind, version, arrays)
     else:
-        np.savez_compressed(path, format=kind, version=version, **{k: np.asarray(v) for k, v in arrays.items()})
+        np.savez_compressed(path, format=kind, version=version, **arrays)
 
 
 def load_arrays(path: StrPath | IO[bytes], kind: str, version: int, names: Iterable[str]) -> dict[str, np.ndarray]:
