@@ -1,0 +1,77 @@
+"""The Gymnasium environment."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from incentive_env.batch import RENDER_METADATA, Batch, checked_render_mode
+from incentive_env.config import Arguments
+from incentive_env.fields import named, whole_number
+from incentive_env.market import Market
+from incentive_env.state import STEPS
+
+
+class IncentiveEnv(gymnasium.Env):
+    """A principal posts an incentive for each of m outcomes. Providers respond with efforts that it never sees.
+
+    ## Actions
+
+    - `action_mode="schedule"`: `Box(-1, 1, (m,))`, which is clipped to `incentive_range`, sorted and rounded to the grid.
+    - `action_mode="adjust"`: `Discrete(2m + 1)`. 0 keeps the schedule, 2k + 1 raises entry k by one step of the grid
+      and 2k + 2 lowers it. Other entries follow, to keep the order.
+
+    ## Observations
+
+    - `observation_mode="history"`: `Box((4m + 1,))`, with the last round's share of providers at each outcome, its
+      schedule, the means of both over the window, and the window's performance.
+    - `observation_mode="level"`: `Discrete(levels)`, the window's performance in equal bands.
+
+    ## Reward
+
+    `outcome_weight` * performance - `cost_weight` * incentive cost. Performance is the mean outcome, and incentive cost
+    the mean size of the incentives applied.
+
+    ## Start and end
+
+    `reset` draws the providers and plays one unrewarded round under the zero schedule. The seed fixes the providers,
+    the shifts and everyone's luck, whatever is played. An episode is truncated after `horizon` steps.
+
+    ## Info
+
+    `schedule`, `performance` and `incentive_cost`; and, for evaluation only, `expected_reward` and `mean_effort`.
+
+    ## Arguments
+
+    Those of `incentive_env.config.Arguments`, which docs/environments.md explains.
+    """
+
+    metadata = RENDER_METADATA
+
+    def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
+        self.render_mode = checked_render_mode(render_mode)
+        self.metadata = dict(RENDER_METADATA)
+        self.arguments = Arguments.parse(arguments)
+        self._batch = Batch(self.arguments)
+        self._horizon = self.arguments.horizon
+        self.action_space = self._batch.action_space
+        self.observation_space = self._batch.observation_space
+
+    @property
+    def market(self) -> Market:
+        """The market that the next step will face: ground truth, for evaluation only."""
+        return self._batch.market(0)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=None if seed is None else named("seed", whole_number, seed, 0))
+        self._batch.reset(np.zeros(1, np.int64), [self.np_random])
+        return self._batch.only_observation(), self._batch.only_result()[1]
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        batch = self._batch
+        batch.step(action, batch.everyone)
+        reward, info = batch.only_result()
+        return batch.only_observation(), reward, False, batch.markets.clock.item(STEPS) >= self._horizon, info
+
+    def render(self) -> Any:
+        return self._batch.frame(0) if self.render_mode else None
