@@ -1,0 +1,160 @@
+"""The `Agent` protocol, and the training markets that an agent is handed."""
+
+import copy
+import inspect
+import pickle
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
+
+import cloudpickle
+import numpy as np
+from pydantic import ConfigDict, ValidationError, create_model
+
+from incentive_env.agents.problem import Problem
+from incentive_env.agents.seeds import training_seed
+from incentive_env.config import Arguments
+from incentive_env.env import IncentiveEnv
+from incentive_env.fields import one_line
+
+
+def _ignore(*_: Any) -> None:
+    """Report to no one."""
+
+
+@dataclass
+class Training:
+    """An agent's training: how long it is, on which markets, and whom to tell about it."""
+
+    arguments: Arguments  # for making envs; a learner does not read them
+    steps: int
+    seed: int
+    progress: Callable[[int], None] = _ignore  # call it now and then with the steps so far, for the learning curve
+    log: Callable[[int, Mapping[str, float]], None] = _ignore  # the steps so far, and figures for TensorBoard
+    markets_drawn: int = 0
+
+    def next_seed(self) -> int:
+        """The seed of a training market that no other seed, and no held-out split, shares."""
+        self.markets_drawn += 1
+        return training_seed(self.seed, self.markets_drawn)
+
+    def make_env(self) -> IncentiveEnv:
+        return IncentiveEnv(**self.arguments.resolved())
+
+
+class Agent:
+    """A principal. Subclass it and write `act`; write `learn` too, and it learns online.
+
+    It first trains on training markets. Each held-out market is then played by a deep copy of it, with a fresh `rng`.
+    Its settings are the further arguments of `__init__`, which a config's `[agent.NAME]` table fills.
+    """
+
+    # The modes that it can use. It gets the first, unless the config sets another.
+    action_modes: ClassVar[tuple[str, ...]] = ("schedule",)
+    observation_modes: ClassVar[tuple[str, ...]] = ("history",)
+    # Whether what it has learned holds for one incentive grid only.
+    bound_to_grid: ClassVar[bool] = False
+    # The settings that `train` or `train.py` built it with, so that it can be built again when it is loaded.
+    built_with: Mapping[str, Any] = MappingProxyType({})
+
+    def __init__(self, problem: Problem, seed: int) -> None:
+        self.problem = problem
+        self.seed = seed
+        self.rng = np.random.default_rng(seed)
+
+    def reset(self, observation: Any) -> None:
+        """A new market begins, with the zero schedule in force."""
+
+    def act(self, observation: Any) -> Any:
+        """The next action."""
+        raise NotImplementedError(f"{type(self).__name__} must define act(self, observation)")
+
+    def learn(self, observation: Any, action: Any, reward: float, next_observation: Any) -> None:
+        """Take in what an action gave. It is called after every step, on held-out markets too."""
+
+    def train(self, training: Training) -> None:
+        """Play `training.steps` steps on training markets."""
+        env, observation, truncated = training.make_env(), None, True
+        for step in range(1, training.steps + 1):
+            if truncated:
+                observation, _ = env.reset(seed=training.next_seed())
+                self.reset(observation)
+            action = self.act(observation)
+            next_observation, reward, _, truncated, _ = env.step(action)
+            self.learn(observation, action, reward, next_observation)
+            observation = next_observation
+            training.progress(step)
+
+    @classmethod
+    def default_steps(cls, arguments: Arguments) -> int:
+        """How long to train on such a market, where nobody says."""
+        return 0
+
+    @classmethod
+    def checked_settings(cls, given: Mapping[str, Any], problem: Problem) -> dict[str, Any]:
+        """`given` with the defaults filled in. A `ValueError` names a setting that `__init__` would not take."""
+        try:
+            hints = typing.get_type_hints(cls.__init__, include_extras=True)
+        except NameError:  # An annotation that only a type checker can resolve.
+            hints = {}
+        parameters = list(inspect.signature(cls.__init__).parameters.values())[3:]
+        declared = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+        # Aliases keep a setting's name from clashing with an attribute of pydantic's own.
+        config = ConfigDict(
+            extra="allow" if takes_any else "forbid",
+            arbitrary_types_allowed=True,
+            alias_generator=lambda name: name.removeprefix("setting_"),
+        )
+        schema: dict[str, Any] = {
+            f"setting_{p.name}": (hints.get(p.name, Any), ... if p.default is p.empty else p.default) for p in declared
+        }
+        try:
+            settings = create_model("Settings", __config__=config, **schema).model_validate(dict(given))
+        except ValidationError as error:
+            raise ValueError(one_line(error, "setting", [p.name for p in declared])) from None
+        return {name.removeprefix("setting_"): value for name, value in settings}
+
+    def moved_to(self, problem: Problem) -> Self:
+        """This agent, as it is, facing another problem. Its spaces must fit."""
+        if problem == self.problem:
+            return self
+        needed = ["outcomes", "action_mode", "observation_mode"]
+        needed += ["levels"] * (problem.observation_mode == "level") + [
+            "incentive_range",
+            "resolution",
+        ] * self.bound_to_grid
+        for name in needed:
+            if (own := getattr(self.problem, name)) != (asked := getattr(problem, name)):
+                raise ValueError(f"the agent was built for {name}={own!r}, and cannot play with {name}={asked!r}")
+        moved = copy.copy(self)
+        moved.problem = problem
+        return moved
+
+    def state(self) -> dict[str, Any]:
+        """What it has learned, as arrays by name. By default that is a pickle of its attributes."""
+        attributes = {name: value for name, value in vars(self).items() if name != "problem"}
+        return {"pickle": np.frombuffer(cloudpickle.dumps(attributes), np.uint8)}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Take up what `state` returned, in a newly built agent with the same settings."""
+        vars(self).update(pickle.loads(state["pickle"].tobytes()))
+
+
+class Policy(Agent):
+    """An agent that has stopped learning, and so can play many held-out markets at once."""
+
+    def act_in_all(self, observations: np.ndarray) -> np.ndarray:
+        """An action for each row of `observations`."""
+        raise NotImplementedError
+
+    def start_all(self) -> None:
+        """New markets begin."""
+
+    def reset(self, observation: Any) -> None:
+        self.start_all()
+
+    def act(self, observation: Any) -> Any:
+        return self.act_in_all(np.asarray(observation)[None])[0]

@@ -1,0 +1,65 @@
+"""The ground truth of an episode. It follows from the seed alone, so every agent that plays it shares one copy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from incentive_env.agents.seeds import Split, market_seed
+from incentive_env.config import Arguments
+from incentive_env.env import IncentiveEnv
+from incentive_env.market import Market
+from incentive_env.optimum import GridTooLargeError, check_grid
+
+MAX_SCORED_HORIZON = 10_000_000
+
+
+@dataclass(frozen=True)
+class Episode:
+    """An episode as stretches between shifts. Where the grid is too large for the optimum, its figures are NaN."""
+
+    seed: int
+    lengths: np.ndarray  # (stretches,) in steps
+    best_schedules: np.ndarray  # (stretches, outcomes)
+    best_rewards: np.ndarray  # (stretches,)
+    zero_rewards: np.ndarray  # (stretches,) the zero schedule's expected reward
+
+
+def has_optimum(arguments: Arguments) -> bool:
+    try:
+        check_grid(len(arguments.incentives), arguments.outcomes, arguments.providers, arguments.efforts)
+    except GridTooLargeError:
+        return False
+    return True
+
+
+def check_horizon(arguments: Arguments) -> None:
+    if arguments.horizon > MAX_SCORED_HORIZON:
+        raise ValueError(f"horizon must be at most {MAX_SCORED_HORIZON:,} to be scored, not {arguments.horizon:,}")
+
+
+def stretches(env: IncentiveEnv, seed: int, stride: int = 1) -> Iterator[tuple[Market, int]]:
+    """Each market of an episode, and for how many steps it holds, as seen at every `stride`-th step."""
+    arguments = env.arguments
+    env.reset(seed=seed)
+    market, start = env.market, 0
+    keep = np.zeros(env.action_space.shape or (), np.int64)
+    for step in range(1, arguments.horizon if arguments.shift_rate else 1):
+        env.step(keep)
+        if step % stride == 0 and env.market is not market:
+            yield market, step - start
+            market, start = env.market, step
+    yield market, arguments.horizon - start
+
+
+def held_out(arguments: Arguments, split: Split, count: int) -> Iterator[Episode]:
+    """The first `count` episodes of a split."""
+    check_horizon(arguments)
+    env, zero, solvable = IncentiveEnv(**arguments.resolved()), np.zeros(arguments.outcomes), has_optimum(arguments)
+    for index in range(count):
+        seed, rows = market_seed(split, index), []
+        for market, length in stretches(env, seed):
+            best = market.optimum() if solvable else None
+            schedule, reward = (best.schedule, best.reward) if best else (zero + np.nan, np.nan)
+            rows.append((length, schedule, reward, market.expected_reward(zero)))
+        yield Episode(seed, *map(np.array, zip(*rows, strict=True)))

@@ -1,0 +1,126 @@
+"""From names to envs and agents, and from those to an agent that is ready to train."""
+
+import copy
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from incentive_env.agents.base import Agent
+from incentive_env.agents.episodes import has_optimum
+from incentive_env.agents.problem import Problem
+from incentive_env.agents.seeds import agent_seed
+from incentive_env.agents.yardsticks import Oracle, Yardstick
+from incentive_env.config import Arguments
+from incentive_env.fields import named, unknown_name, whole_number
+from incentive_env.presets import IDS
+
+MODES = ("action_mode", "observation_mode")
+
+# Each is imported only when it is asked for: torch takes seconds, and may not be installed.
+BUILT_IN = {
+    "none": "yardsticks:NoIncentive",
+    "fixed": "yardsticks:Fixed",
+    "oracle": "yardsticks:Oracle",
+    "tabular": "tabular:Tabular",
+    "cmaes": "cma:CMAES",
+    "surrogate": "surrogate:SurrogateAgent",
+    "ppo": "sb3:PPOAgent",
+    "a2c": "sb3:A2CAgent",
+    "sac": "sb3:SACAgent",
+    "td3": "sb3:TD3Agent",
+    "dqn": "sb3:DQNAgent",
+}
+
+
+def preset_of(env_id: Any) -> str:
+    """The preset that an id names, with its `incentive_env:` prefix or without."""
+    presets = {name.lower(): preset for preset, name in IDS.items()}
+    name = str(env_id).removeprefix("incentive_env:")
+    if name.lower() not in presets:
+        raise ValueError(unknown_name("env", name, IDS.values()))
+    return presets[name.lower()]
+
+
+def agent_class(name: str) -> type[Agent]:
+    """A built-in agent, or the user's own `module:Class`."""
+    if name not in BUILT_IN and ":" not in name:
+        raise ValueError(unknown_name("agent", name, [*BUILT_IN, "module:Class"]))
+    module, _, attribute = (f"incentive_env.agents.{BUILT_IN[name]}" if name in BUILT_IN else name).partition(":")
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except Exception as error:  # A user's module can raise anything.
+        if name in BUILT_IN and isinstance(error, ModuleNotFoundError):
+            raise ValueError(f"agent {name} needs {error.name}: install incentive-env's [train] extra") from None
+        raise ValueError(f"agent {name} cannot be imported: {type(error).__name__}: {error}") from None
+    if not (isinstance(found, type) and issubclass(found, Agent)):
+        raise ValueError(f"agent {name} must be a subclass of incentive_env.agents.Agent")
+    return found
+
+
+def name_of(kind: type[Agent]) -> str:
+    path = f"{kind.__module__}:{kind.__qualname__}"
+    return next((name for name, where in BUILT_IN.items() if path == f"incentive_env.agents.{where}"), path)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An agent, checked against a market: all that building and training it takes, but for a seed."""
+
+    kind: type[Agent]
+    settings: dict[str, Any]
+    arguments: Arguments  # with the agent's modes
+    steps: int
+
+    @classmethod
+    def check(
+        cls, kind: type[Agent], arguments: Arguments, settings: Mapping[str, Any], steps: int | None = None
+    ) -> "Recipe":
+        """`settings` may also hold `steps` and the two modes. A mode that `arguments` sets binds the agent."""
+        settings, name = dict(settings), name_of(kind)
+        modes = {mode: _mode(kind, mode, arguments, settings.pop(mode, None)) for mode in MODES}
+        arguments = arguments.changed(**modes)
+        if issubclass(kind, Oracle) and not has_optimum(arguments):
+            raise ValueError("agent oracle needs the exact optimum, and this grid is too large for it")
+        try:
+            own_steps = None if issubclass(kind, Yardstick) else settings.pop("steps", None)
+            steps = next(s for s in (steps, own_steps, kind.default_steps(arguments)) if s is not None)
+            steps = 0 if issubclass(kind, Yardstick) else named("steps", whole_number, steps, 0)
+            return cls(kind, kind.checked_settings(settings, Problem.of(arguments)), arguments, steps)
+        except ValueError as error:
+            raise ValueError(f"agent {name}: {error}") from None
+
+    def build(self, seed: int) -> Agent:
+        return build_agent(self.kind, Problem.of(self.arguments), agent_seed(seed), self.settings)
+
+
+def build_agent(kind: type[Agent], problem: Problem, seed: int, settings: Mapping[str, Any]) -> Agent:
+    agent = kind(problem, seed, **copy.deepcopy(dict(settings)))
+    # A user's `__init__` need not call ours.
+    agent.problem, agent.seed, agent.built_with = problem, seed, dict(settings)
+    vars(agent).setdefault("rng", np.random.default_rng(seed))
+    return agent
+
+
+def _mode(kind: type[Agent], mode: str, arguments: Arguments, own: Any) -> str:
+    usable = getattr(kind, f"{mode}s")
+    asked = getattr(arguments, mode) if mode in arguments.model_fields_set else None
+    if own is not None and asked not in (None, own):
+        raise ValueError(f"agent {name_of(kind)} is given {mode} {own!r}, but the env is given {asked!r}")
+    chosen = own or asked or usable[0]
+    if chosen not in usable:
+        others = [name for name in BUILT_IN if _can_use(name, mode, chosen)]
+        raise ValueError(
+            f"agent {name_of(kind)} cannot use {mode} {chosen!r}, only {' or '.join(map(repr, usable))}"
+            + (f"; agents that can: {', '.join(others)}" if others else "")
+        )
+    return str(chosen)
+
+
+def _can_use(name: str, mode: str, value: str) -> bool:
+    try:
+        return value in getattr(agent_class(name), f"{mode}s")
+    except ValueError:  # Its extra is not installed.
+        return False
