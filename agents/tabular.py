@@ -32,8 +32,9 @@ def _options(levels: Levels, top: int) -> list[tuple[Levels, int]]:
 class Tabular(Agent):
     """Picks among the current schedule and its neighbours by softmax, then sets Q += step_size * (reward - Q).
 
-    The paper gives the step size. The temperature is ours, and so is the value of an unseen entry: the mean reward so
-    far, which makes a new schedule neither tempting nor forbidding at any scale of reward.
+    The paper gives the step size. The temperature is ours, and so is the value of an unseen entry: a running mean of
+    the rewards in which the latest weighs at least `recency`, so by default the last reward. The mean of all rewards
+    (`recency=0`) lags so far behind a rising reward that the learner soon stops trying new schedules.
     """
 
     action_modes = ("adjust", "schedule")
@@ -46,9 +47,10 @@ class Tabular(Agent):
         seed: int,
         step_size: Annotated[float, number(0, 1)] = 0.3,
         temperature: Annotated[float, number(1e-12)] = 0.001,
+        recency: Annotated[float, number(0, 1)] = 1.0,
     ) -> None:
         super().__init__(problem, seed)
-        self.step_size, self.temperature = step_size, temperature
+        self.step_size, self.temperature, self.recency = step_size, temperature, recency
         self.q: dict[tuple[int, Levels], float] = {}
         self.mean_reward, self.rounds = 0.0, 0
         self.reset(None)
@@ -70,7 +72,7 @@ class Tabular(Agent):
         value = self.q.get(key, self.mean_reward)
         self.q[key] = value + self.step_size * (reward - value)
         self.rounds += 1
-        self.mean_reward += (reward - self.mean_reward) / self.rounds
+        self.mean_reward += (reward - self.mean_reward) * max(self.recency, 1 / self.rounds)
 
     def state(self) -> dict[str, Any]:
         keys = np.array([(state, *levels) for state, levels in self.q], np.int64)
