@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from incentive_env.agents.base import Agent, Policy, Training
+from incentive_env.agents.base import Agent, Policy
 from incentive_env.agents.episodes import held_out
 from incentive_env.agents.play import play
 from incentive_env.agents.problem import Problem
@@ -36,10 +36,7 @@ def train(
     if not (isinstance(kind, type) and issubclass(kind, Agent)):
         raise TypeError(f"agent must be an agent's name or a subclass of Agent, not {agent!r}")
     seed = named("seed", whole_number, seed, 0)
-    recipe = Recipe.check(kind, _arguments(env, arguments), settings or {}, steps)
-    trained = recipe.build(seed)
-    trained.train(Training(recipe.arguments, recipe.steps, seed))
-    return trained
+    return Recipe.check(kind, _arguments(env, arguments), settings or {}, steps).train(seed)
 
 
 def evaluate(

@@ -20,7 +20,7 @@ from incentive_env.env import IncentiveEnv
 from incentive_env.fields import one_line
 
 
-def _ignore(*_: Any) -> None:
+def ignore(*_: Any) -> None:
     """Report to no one."""
 
 
@@ -31,8 +31,8 @@ class Training:
     arguments: Arguments  # for making envs; a learner does not read them
     steps: int
     seed: int
-    progress: Callable[[int], None] = _ignore  # call it now and then with the steps so far, for the learning curve
-    log: Callable[[int, Mapping[str, float]], None] = _ignore  # the steps so far, and figures for TensorBoard
+    progress: Callable[[int], None] = ignore  # call it now and then with the steps so far, for the learning curve
+    log: Callable[[int, Mapping[str, float]], None] = ignore  # the steps so far, and figures for TensorBoard
     markets_drawn: int = 0
 
     def next_seed(self) -> int:
@@ -58,6 +58,7 @@ class Agent:
     bound_to_grid: ClassVar[bool] = False
     # The settings that `train` or `train.py` built it with, so that it can be built again when it is loaded.
     built_with: Mapping[str, Any] = MappingProxyType({})
+    trained_steps: int = 0
 
     def __init__(self, problem: Problem, seed: int) -> None:
         self.problem = problem

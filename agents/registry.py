@@ -2,13 +2,13 @@
 
 import copy
 import importlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from incentive_env.agents.base import Agent
+from incentive_env.agents.base import Agent, Training, ignore
 from incentive_env.agents.episodes import has_optimum
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.seeds import agent_seed
@@ -94,6 +94,22 @@ class Recipe:
 
     def build(self, seed: int) -> Agent:
         return build_agent(self.kind, Problem.of(self.arguments), agent_seed(seed), self.settings)
+
+    def train(
+        self,
+        seed: int,
+        progress: Callable[[Agent, int], None] = ignore,
+        log: Callable[[int, Mapping[str, float]], None] = ignore,
+    ) -> Agent:
+        agent = self.build(seed)
+
+        def note(steps: int) -> None:
+            agent.trained_steps = int(steps)
+            progress(agent, agent.trained_steps)
+
+        agent.train(Training(self.arguments, self.steps, seed, note, log))
+        agent.trained_steps = agent.trained_steps or self.steps
+        return agent
 
 
 def build_agent(kind: type[Agent], problem: Problem, seed: int, settings: Mapping[str, Any]) -> Agent:

@@ -20,6 +20,7 @@ def save_agent(agent: Agent, path: StrPath | IO[bytes]) -> None:
         "agent": name_of(type(agent)),
         "problem": dataclasses.asdict(agent.problem),
         "seed": agent.seed,
+        "trained_steps": agent.trained_steps,
         "settings": storable(agent.built_with),
         "arrays": list(state),
     }
@@ -32,7 +33,7 @@ def load_agent(path: StrPath | IO[bytes], kind: type[Agent] | None = None) -> Ag
     A built-in agent holds plain arrays. Your own holds a pickle, which can run code, so it is read only if you pass its
     class as `kind`.
     """
-    description = json.loads(str(load_arrays(path, FORMAT, FORMAT_VERSION, ["description"])["description"]))
+    description = _description(path)
     name = description["agent"]
     if kind is None and name not in BUILT_IN:
         raise ValueError(f"{path} holds the user's agent {name}: if you trust the file, pass that class as `kind`")
@@ -43,7 +44,16 @@ def load_agent(path: StrPath | IO[bytes], kind: type[Agent] | None = None) -> Ag
     agent = build_agent(kind, problem, description["seed"], kind.checked_settings(description["settings"], problem))
     state = load_arrays(path, FORMAT, FORMAT_VERSION, description["arrays"])
     agent.restore({name.removeprefix("state."): array for name, array in state.items()})
+    agent.trained_steps = description["trained_steps"]
     return agent
+
+
+def saved_agent_name(path: StrPath) -> str:
+    return str(_description(path)["agent"])
+
+
+def _description(path: StrPath | IO[bytes]) -> dict[str, Any]:
+    return dict(json.loads(str(load_arrays(path, FORMAT, FORMAT_VERSION, ["description"])["description"])))
 
 
 def storable(settings: Any) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from rich.table import Table
 
 from incentive_env.rom import checks
 from incentive_env.rom.cases import BUNDLE, CASES, PAPER_PATHS
+from incentive_env.rom.command import run_command
 from incentive_env.rom.model import QualityROM
 from incentive_env.rom.reproduction import PAPER_EFFORTS, save_summaries, simulate_case, study
 from incentive_env.rom.simulation import simulate_quality
@@ -161,25 +162,8 @@ def bundle(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command. A mistake ends it with one line on standard error and status 2."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    try:
-        status = app(list(arguments) or ["--help"], prog_name="incentive-rom", standalone_mode=False)
-    except (KeyboardInterrupt, typer.Abort):
-        status = 130
-    except Exception as error:
-        if hasattr(error, "format_message"):  # A usage error, whose class Typer does not export.
-            message = error.format_message()
-        elif isinstance(error, OSError) and error.filename:
-            message = f"{error.filename}: {error.strerror}"
-        elif isinstance(error, ValueError | OSError | MemoryError):
-            message = str(error) or "out of memory"
-        else:
-            raise
-        print("incentive-rom:", " ".join(message.splitlines()), file=sys.stderr)
-        status = 2
-    if status:
-        sys.exit(status)
+    run_command(app, list(arguments) or ["--help"], "incentive-rom")
 
 
 def _check_outputs(files: Iterable[Path], overwrite: bool) -> None:

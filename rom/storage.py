@@ -30,6 +30,11 @@ def written_whole(path: StrPath) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def write_whole(path: StrPath, content: bytes) -> None:
+    with written_whole(path) as file:
+        file.write(content)
+
+
 def save_arrays(path: StrPath | IO[bytes], kind: str, version: int, arrays: Mapping[str, Any]) -> None:
     """Write an `.npz` archive that states what it holds, and in which version of that format."""
     if isinstance(path, str | os.PathLike):
@@ -44,6 +49,7 @@ def load_arrays(path: StrPath | IO[bytes], kind: str, version: int, names: Itera
     if isinstance(path, str | os.PathLike):
         with open(path, "rb") as file:
             return load_arrays(file, kind, version, names)
+    path.seek(0)
     label = getattr(path, "name", "the file")
     try:
         with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
