@@ -1,0 +1,55 @@
+"""The rounds since the market last shifted, pooled by schedule."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+CAPACITY = 80
+
+
+@dataclass
+class Memory:
+    """A row for each of at most `CAPACITY` schedules."""
+
+    schedules: np.ndarray  # (rows, outcomes)
+    counts: np.ndarray  # (rows, outcomes + 1), with those who declined last
+    last_rounds: np.ndarray  # (rows,) when each was last played
+    rounds: int = 0  # in all
+    stretch: int = 0  # rounds since the last shift
+    shifts: int = 0
+    providers: float = 100.0  # in a typical round
+    seen_declines: bool = False
+
+    @classmethod
+    def empty(cls, outcomes: int) -> Self:
+        return cls(np.empty((0, outcomes)), np.empty((0, outcomes + 1)), np.empty(0))
+
+    @property
+    def ages(self) -> np.ndarray:
+        return self.rounds - self.last_rounds
+
+    def row_of(self, schedule: np.ndarray) -> int | None:
+        rows = (self.schedules == schedule).all(axis=1).nonzero()[0]
+        return int(rows[0]) if len(rows) else None
+
+    def add(self, schedule: np.ndarray, counts: np.ndarray) -> None:
+        self.rounds += 1
+        self.stretch += 1
+        self.providers += (float(counts.sum()) - self.providers) / min(self.stretch, 20)
+        self.seen_declines |= bool(counts[-1])
+        if (row := self.row_of(schedule)) is not None:
+            self.counts[row] += counts
+            self.last_rounds[row] = self.rounds
+            return
+        if len(self.counts) == CAPACITY:
+            self._keep(np.arange(CAPACITY) != np.argmin(self.counts.sum(axis=1) / self.ages))
+        self.schedules, self.counts = np.vstack([self.schedules, schedule]), np.vstack([self.counts, counts])
+        self.last_rounds = np.append(self.last_rounds, self.rounds)
+
+    def forget(self) -> None:
+        self._keep(np.zeros(len(self.counts), bool))
+        self.stretch = 0
+
+    def _keep(self, rows: np.ndarray) -> None:
+        self.schedules, self.counts, self.last_rounds = self.schedules[rows], self.counts[rows], self.last_rounds[rows]

@@ -1,0 +1,36 @@
+"""Noticing that the market has shifted, by cumulative sums of how far rounds fall from what was expected."""
+
+import numpy as np
+
+from incentive_env.rom.compiled import jit
+
+H = dict(slack=0.8, slack2=1.3, alarm=7.0, cap=1e9)
+SUMS = 3  # for a rise in performance, a fall, and any change in the shares
+
+
+def has_shifted(sums: np.ndarray, counts: np.ndarray, expected: np.ndarray, evidence: float) -> bool:
+    """Add a round to `sums`. The `expected` shares are as sure as if they came from `evidence` providers."""
+    rise, change = _surprise(counts, expected, evidence)
+    sums += (rise - H["slack"], -rise - H["slack"], change - H["slack2"])
+    np.maximum(sums, 0, out=sums)
+    return bool(sums.max() > H["alarm"])
+
+
+@jit
+def _surprise(counts: np.ndarray, expected: np.ndarray, evidence: float) -> tuple[float, float]:
+    """Two-sample scores of the performance and of the shares. Each has a variance of about 1 or less, if no shift."""
+    total, top = counts.sum(), len(counts) - 2
+    variance = 1 / total + 1 / evidence
+    gap = mean = square = distance = cells = 0.0
+    for k in range(len(counts)):
+        outcome, share = (k / top if k <= top else 0.0), counts[k] / total
+        pooled = (counts[k] + evidence * expected[k]) / (total + evidence)
+        gap += outcome * (share - expected[k])
+        mean += outcome * pooled
+        square += outcome**2 * pooled
+        # The root and its offset keep one provider at a rare outcome from raising an alarm.
+        distance += 4 * (np.sqrt(share + 0.4 * variance) - np.sqrt(expected[k] + 0.4 * variance)) ** 2 / variance
+        cells += min(pooled / variance, 1.0)
+    freedom = max(cells - 1, 1.0)
+    spread = max(square - mean**2, 0.0) + 0.25 * variance
+    return gap / np.sqrt(spread * variance), (distance - freedom) / np.sqrt(2 * freedom)
