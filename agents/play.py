@@ -73,7 +73,8 @@ def play(
         np.mean(schedules, 0),
         schedules[0],
     )
-    return Evaluation(np.array([episode.seed for episode in episodes], np.uint64), *np.array(totals).T, *curves)
+    seeds = np.array([episode.seed for episode in episodes], np.uint64)
+    return Evaluation(*[seeds, *np.array(totals).T, *curves])
 
 
 class _Trace:

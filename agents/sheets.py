@@ -38,7 +38,7 @@ def write_results(folder: Path, plan: Plan, summaries: Summaries) -> None:
 
 
 def write_intervals(folder: Path, plan: Plan, summaries: Summaries) -> None:
-    """`summary.csv`, with a row per entry, and `differences.csv`, with a row per pair of entries on the same markets."""
+    """`summary.csv`, with a row per entry, and `differences.csv`, with one per pair of entries on a variant."""
     _write(folder / "summary.csv", (_summary_row(plan, summary) for group in summaries.values() for summary in group))
     _write(folder / "differences.csv", _difference_rows(summaries))
 

@@ -78,7 +78,9 @@ class Fixed(Yardstick, Policy):
             keys = list(dict.fromkeys(map(tuple, candidates.tolist())))
             if new := [key for key in keys if key not in known]:
                 schedules = problem.incentives[np.array(new)]
-                earned = sum(length * market.expected_reward(schedules) for market, length in sample)
+                earned = np.zeros(len(new))
+                for market, length in sample:
+                    earned += length * market.expected_reward(schedules)
                 known.update(zip(new, earned / (self.episodes * problem.horizon), strict=True))
             best = max(known[key] for key in keys)
             return next(key for key in keys if known[key] >= best - TIE)

@@ -22,4 +22,7 @@ for _preset, _id in IDS.items():
         entry_point="incentive_env.env:IncentiveEnv",
         vector_entry_point="incentive_env.vector:IncentiveVectorEnv",
         kwargs={"preset": _preset},
+        # The env checks its own input and call order, and each wrapper would add a tenth to a step.
+        disable_env_checker=True,
+        order_enforce=False,
     )

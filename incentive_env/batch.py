@@ -1,5 +1,6 @@
 """A batch of markets behind checked calls. Each environment is a thin layer over one."""
 
+import math
 import reprlib
 from collections.abc import Iterable
 from typing import Any
@@ -36,22 +37,31 @@ def checked_render_mode(render_mode: Any) -> str | None:
 
 
 class Batch:
-    """`count` markets. With no count it is a single market, whose actions have no leading axis."""
+    """Markets under the same arguments. `shape` is `(count,)`, or `()` for one whose actions have no leading axis."""
 
-    def __init__(self, arguments: Arguments, count: int | None = None) -> None:
+    def __init__(self, arguments: Arguments, shape: tuple[int, ...]) -> None:
+        count = math.prod(shape)
         self.arguments = arguments
-        self.markets = build.build_markets(arguments, count or 1)
+        self.markets = build.build_markets(arguments, count)
         self.action_space = make_action_space(arguments.outcomes, arguments.action_mode)
         self.observation_space = make_observation_space(
             arguments.outcomes, arguments.levels, arguments.observation_mode
         )
         self.observes_level = arguments.observation_mode == "level"
-        self.everyone = np.ones(count or 1, bool)
+        self.everyone = np.ones(count, bool)
         self.started = False
         self._adjusts = arguments.action_mode == "adjust"
-        self._action_shape = (() if count is None else (count,)) + (() if self._adjusts else (arguments.outcomes,))
-        self._actions = np.zeros((count or 1, 1 if self._adjusts else arguments.outcomes))
+        self._action_shape = shape + (() if self._adjusts else (arguments.outcomes,))
+        self._actions = np.zeros((count, 1 if self._adjusts else arguments.outcomes))
         self._ground_truth: dict[int, tuple[int, Market]] = {}
+        self._take_views()
+
+    def _take_views(self) -> None:
+        self._actions_as_given = self._actions.reshape(self._action_shape)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._take_views()  # A copy of a view no longer looks at the copy of its array.
 
     def reset(self, chosen: np.ndarray, generators: Iterable[np.random.Generator]) -> None:
         """Start an episode in each of the markets whose indices are `chosen`, with a key from its generator."""
@@ -60,7 +70,7 @@ class Batch:
         self.started = True
         self._ground_truth.clear()
 
-    def step(self, actions: Any, playing: np.ndarray, play: Any = kernel.step, *more: np.ndarray) -> None:
+    def step(self, actions: Any, playing: np.ndarray, play: Any = kernel.step) -> None:
         """Play `actions` where `playing` is true. If any of those is invalid, raise `ValueError` and play none."""
         if not self.started:
             raise ResetNeeded("call reset() before step()")
@@ -70,32 +80,14 @@ class Batch:
             raise self._refusal(actions) from None
         if array.shape != self._action_shape or array.dtype.kind not in "fiu":
             raise self._refusal(actions, f"{array.dtype} of shape {array.shape}: ")
-        if self._adjusts:
-            self._actions[:, 0] = array
-        else:
-            self._actions[...] = array
-        invalid = play(self.markets, self._actions, playing, *more)
+        self._actions_as_given[...] = array
+        invalid = play(self.markets, self._actions, playing)
         if invalid >= 0:
             where = f" in market {invalid}" if len(playing) > 1 else ""
             raise self._refusal(self._actions[invalid].squeeze().tolist(), after=where)
 
     def observations(self) -> np.ndarray:
         return (self.markets.performance_level if self.observes_level else self.markets.history).copy()
-
-    def only_observation(self) -> Any:
-        """The observation of a single market."""
-        return self.markets.performance_level[0] if self.observes_level else self.markets.history[0].copy()
-
-    def only_result(self) -> tuple[float, dict[str, Any]]:
-        """The reward and the info of a single market's last round."""
-        (reward,), (performance,), (cost,), (expected,), (effort,) = self.markets.figures.tolist()
-        return reward, {
-            "schedule": self.markets.schedules[0].copy(),
-            "performance": performance,
-            "incentive_cost": cost,
-            "expected_reward": expected,
-            "mean_effort": effort,
-        }
 
     def market(self, index: int) -> Market:
         """What market `index` will face next. It is one object until a shift, so its optimum is worked out once."""
@@ -126,3 +118,32 @@ class Batch:
         if self._action_shape:
             allowed += f" (shape {self._action_shape} in all)"
         return ValueError(f"an action must be {allowed}, not {before}{reprlib.repr(actions)}{after}")
+
+
+class Single(Batch):
+    """A batch of one, whose results are plain values."""
+
+    def __init__(self, arguments: Arguments) -> None:
+        super().__init__(arguments, ())
+
+    def _take_views(self) -> None:
+        super()._take_views()
+        markets = self.markets
+        self._history, self._schedule, self._figures = markets.history[0], markets.schedules[0], markets.figures[:, 0]
+        self._clock, self._horizon = markets.clock[0], self.arguments.horizon
+
+    def start(self, generator: np.random.Generator) -> None:
+        self.reset(np.zeros(1, np.int64), [generator])
+
+    def result(self) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """The last round, as Gymnasium's `step` returns it."""
+        observation = self.markets.performance_level[0] if self.observes_level else self._history.copy()
+        reward, performance, incentive_cost, expected_reward, mean_effort = self._figures.tolist()
+        info = {
+            "schedule": self._schedule.copy(),
+            "performance": performance,
+            "incentive_cost": incentive_cost,
+            "expected_reward": expected_reward,
+            "mean_effort": mean_effort,
+        }
+        return observation, reward, False, self._clock.item(STEPS) >= self._horizon, info

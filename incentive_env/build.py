@@ -75,7 +75,7 @@ def provider_types(arguments: Arguments) -> np.ndarray:
 
 def _seats(rules: Rules) -> tuple[np.ndarray, slice, np.ndarray]:
     block, lane = np.divmod(seat_of_provider(rules), LANES)
-    return block, slice(None), lane
+    return block, slice(None, None, -1), lane
 
 
 def _padded(size: int) -> int:
@@ -123,6 +123,7 @@ def _scratch(rules: Rules) -> Scratch:
         worth=_zeros((types, _padded(efforts))),
         efforts=_zeros(rules.seated.shape, np.int32),
         luck=_zeros(rules.seated.shape),
+        earned=_zeros((0,)),
         reached=_zeros((2, _padded(outcomes) + LANES)),
     )
 

@@ -3,13 +3,11 @@
 from typing import Any
 
 import gymnasium
-import numpy as np
 
-from incentive_env.batch import RENDER_METADATA, Batch, checked_render_mode
+from incentive_env.batch import RENDER_METADATA, Single, checked_render_mode
 from incentive_env.config import Arguments
 from incentive_env.fields import named, whole_number
 from incentive_env.market import Market
-from incentive_env.state import STEPS
 
 
 class IncentiveEnv(gymnasium.Env):
@@ -17,7 +15,7 @@ class IncentiveEnv(gymnasium.Env):
 
     ## Actions
 
-    - `action_mode="schedule"`: `Box(-1, 1, (m,))`, which is clipped to `incentive_range`, sorted and rounded to the grid.
+    - `action_mode="schedule"`: `Box(-1, 1, (m,))`, clipped to `incentive_range`, sorted and rounded to the grid.
     - `action_mode="adjust"`: `Discrete(2m + 1)`. 0 keeps the schedule, 2k + 1 raises entry k by one step of the grid
       and 2k + 2 lowers it. Other entries follow, to keep the order.
 
@@ -52,8 +50,7 @@ class IncentiveEnv(gymnasium.Env):
         self.render_mode = checked_render_mode(render_mode)
         self.metadata = dict(RENDER_METADATA)
         self.arguments = Arguments.parse(arguments)
-        self._batch = Batch(self.arguments)
-        self._horizon = self.arguments.horizon
+        self._batch = Single(self.arguments)
         self.action_space = self._batch.action_space
         self.observation_space = self._batch.observation_space
 
@@ -64,14 +61,14 @@ class IncentiveEnv(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=None if seed is None else named("seed", whole_number, seed, 0))
-        self._batch.reset(np.zeros(1, np.int64), [self.np_random])
-        return self._batch.only_observation(), self._batch.only_result()[1]
+        self._batch.start(self.np_random)
+        observation, *_, info = self._batch.result()
+        return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         batch = self._batch
         batch.step(action, batch.everyone)
-        reward, info = batch.only_result()
-        return batch.only_observation(), reward, False, batch.markets.clock.item(STEPS) >= self._horizon, info
+        return batch.result()
 
     def render(self) -> Any:
         return self._batch.frame(0) if self.render_mode else None

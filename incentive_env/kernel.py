@@ -70,7 +70,7 @@ def _draw_costs(rules: Rules, key: np.uint64, costs: np.ndarray) -> None:
             curvature = _between(ranges[2, 0], ranges[2, 1], _uniform(own_key, 2))
             for effort in range(costs.shape[1]):
                 variable = rules.effort_values[effort] ** (1 / curvature)
-                costs[seat // LANES, effort, seat % LANES] = scale * (fixed + (1 - fixed) * variable)
+                costs[seat // LANES, -1 - effort, seat % LANES] = scale * (fixed + (1 - fixed) * variable)
 
 
 @inlined
@@ -189,7 +189,7 @@ def respond(markets: Markets, market: int) -> None:
         best, chosen, index = splat(-np.inf), splat(0.0), splat(efforts)
         for down in range(efforts):  # from the top, so that the lowest of tied efforts is the last to be chosen
             effort, index = np.uint64(efforts - 1 - down), index - 1.0
-            value = scratch.worth[kind, effort] - cost_factor * load(costs, (population, block, effort, 0))
+            value = scratch.worth[kind, effort] - cost_factor * load(costs, (population, block, down, 0))
             chosen = if_at_least(value, best - TIE, index, chosen)
             best = larger(value, best)
         store(scratch.efforts, (block * LANES,), if_at_least(best, markets.rules.outside_option - TIE, chosen, efforts))
@@ -307,15 +307,15 @@ def _advance(markets: Markets, market: int) -> None:
 @inlined
 def _first_invalid(markets: Markets, actions: np.ndarray, playing: np.ndarray) -> int:
     """The first playing market whose action has NaN or is no move, or else -1."""
-    moves = 2 * markets.levels.shape[1]
-    for market in range(len(actions)):
+    moves, suspect = 2 * markets.levels.shape[1], markets.rules.adjusts
+    for value in actions.flat:  # One long loop clears a whole batch of schedules at once.
+        suspect |= math.isnan(value)
+    for market in range(len(actions) if suspect else 0):
         invalid = False
-        if markets.rules.adjusts:
-            move = actions[market, 0]
-            invalid = not (0 <= move <= moves and move == np.rint(move))
-        else:
-            for outcome in range(actions.shape[1]):
-                invalid |= math.isnan(actions[market, outcome])
+        for column in range(actions.shape[1]):
+            value = actions[market, column]
+            is_move = 0 <= value <= moves and value == np.rint(value)
+            invalid |= not is_move if markets.rules.adjusts else math.isnan(value)
         if invalid and playing[market]:
             return market
     return -1
@@ -365,12 +365,12 @@ def step(markets: Markets, actions: np.ndarray, playing: np.ndarray) -> int:
 
 
 @entry
-def step_then_decode(markets: Markets, actions: np.ndarray, playing: np.ndarray, earned: np.ndarray) -> int:
+def step_then_decode(markets: Markets, actions: np.ndarray, playing: np.ndarray) -> int:
     """Step a batch of one under the schedule in force, and only then put the action in force.
 
-    `earned` gets the utility of each seat's incentive, or the outside option where it declined.
+    The scratch's `earned` gets the utility of each seat's incentive, or the outside option where it declined.
     """
-    invalid, scratch = _first_invalid(markets, actions, playing), markets.scratch
+    invalid, scratch, earned = _first_invalid(markets, actions, playing), markets.scratch, markets.scratch.earned
     if invalid < 0:
         markets.clock[0, STEPS] += 1
         _play(markets, 0)

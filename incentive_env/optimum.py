@@ -116,7 +116,7 @@ def _bound(markets: Markets, search: _Search, fixed: int) -> float:
         drop = scratch.felt[kind, fixed] - markets.utility[0, kind, 0]
         assured = splat(-np.inf)
         for effort in range(costs.shape[2]):
-            cost = markets.traits[0, COST_FACTOR] * load(costs, (0, block, effort, 0))
+            cost = markets.traits[0, COST_FACTOR] * load(costs, (0, block, costs.shape[2] - 1 - effort, 0))
             store(search.values, (effort, 0), scratch.worth[kind, effort] - cost)
             assured = larger(search.least_worth[kind, effort] - cost, assured)
         most = if_at_least(assured, rules.outside_option + search.margin, -np.inf, 0.0)  # a decline earns 0

@@ -57,6 +57,7 @@ class Scratch(NamedTuple):
     worth: np.ndarray  # (types, efforts+) the expected utility of each effort
     efforts: np.ndarray  # (seats,) int32; `efforts` itself for a provider who declines
     luck: np.ndarray  # (seats,) uniform on [0, 1)
+    earned: np.ndarray  # (seats or 0,) utility, kept only where providers are agents
     reached: np.ndarray  # (2, outcomes+ + 1) providers at each outcome or above: drawn, and expected
 
 
@@ -68,7 +69,7 @@ class Markets(NamedTuple):
     # Hidden from the principal.
     keys: np.ndarray  # (markets,) uint64; all of an episode's chance is a hash of its key
     traits: np.ndarray  # (markets, 3)
-    costs: np.ndarray  # (markets or 1, blocks, efforts, LANES) before the cost factor
+    costs: np.ndarray  # (markets or 1, blocks, efforts, LANES) before the cost factor; the top effort first
     utility: np.ndarray  # (markets or 1, types, levels)
     chance: np.ndarray  # (markets or 1, types, outcomes, efforts+) of each outcome
     tail: np.ndarray  # (markets or 1, types, efforts + 1, outcomes+) the chance of each outcome or above

@@ -45,7 +45,7 @@ class IncentiveVectorEnv(VectorEnv):
         self._horizon = self.arguments.horizon
         if max_episode_steps not in (None, -1):
             self._horizon = min(self._horizon, named("max_episode_steps", whole_number, max_episode_steps, 1))
-        self._batch = Batch(self.arguments, self.num_envs)
+        self._batch = Batch(self.arguments, (self.num_envs,))
         self.single_action_space = self._batch.action_space
         self.single_observation_space = self._batch.observation_space
         self.action_space = batch_space(self.single_action_space, self.num_envs)
