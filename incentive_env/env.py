@@ -47,6 +47,8 @@ class IncentiveEnv(gymnasium.Env):
     metadata = RENDER_METADATA
 
     def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
+        if "frameskip" in arguments:  # TorchRL's GymEnv offers it to every env, and withdraws it on these words only.
+            raise TypeError("IncentiveEnv got an unexpected keyword argument 'frameskip'")
         self.render_mode = checked_render_mode(render_mode)
         self.metadata = dict(RENDER_METADATA)
         self.arguments = Arguments.parse(arguments)
