@@ -18,9 +18,9 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import ThreadpoolController
 
 from incentive_env.agents.surrogate_memory import Memory
-from incentive_env.agents.surrogate_model import Belief, respond, utility
+from incentive_env.agents.surrogate_model import Belief, respond, utility, table_of
 
-H = dict(floor=0.002, a0=0.004, a1=0.3, length=0.5, rough=0.1, raw=0.3, level=0.3, settled=0.5, stale=0.0, iters=6)
+H = dict(floor=0.002, a0=0.004, a1=0.3, length=0.5, rough=0.1, raw=0.3, level=0.3, settled=0.5, stale=0.003, iters=6, val=4.0, felt=.15, noise=0.12, off=.1, lev=2., open=.25, eps=.4, sharpk=40., disp=1., diff=0.0)
 
 
 @cache
@@ -50,10 +50,11 @@ class Fit:
         # Each provider responds in jumps, so a market of few lies further from any smooth model.
         self._amplitude = H["a0"] + H["a1"] / memory.providers
         self._warp = start
+        self._table = table_of(start, schedules.shape[1])
         self._places = self._place(schedules)
-        noise = 1 / totals + H["stale"] * memory.ages * memory.shifts / max(memory.rounds, 1)
+        noise = (H["noise"] + H["disp"] * memory.dispersion) / totals + H["stale"] * memory.ages * memory.shifts / max(memory.rounds, 1)
         self._whiten = _whitener(self._kernel(self._places) + np.diag(noise))
-        self._find_mode(schedules, counts / totals[:, None], (H["floor"] + 0.4 / totals)[:, None], prior, start)
+        self._find_mode(schedules, counts / totals[:, None], (H["floor"] + H["eps"] / totals)[:, None], prior, start)
 
     @property
     def belief(self) -> Belief:
@@ -77,7 +78,7 @@ class Fit:
         return np.sqrt((of_model**2).sum(axis=1).reshape(of_process.shape) + of_process)
 
     def _open(self, shares):
-        return 0.25
+        return H["open"]
 
     def _find_mode(
         self, schedules: np.ndarray, observed: np.ndarray, floors: np.ndarray, prior: Belief, start: np.ndarray
@@ -115,12 +116,14 @@ class Fit:
 
     def _place(self, schedules: np.ndarray) -> np.ndarray:
         """Coordinates in which schedules are near if providers feel them alike. A common rise counts for little."""
-        felt = 2 * utility(self._warp, schedules) + H["raw"] * schedules
-        return (felt - (1 - H["level"]) * felt.mean(axis=1, keepdims=True)) / (H["length"] * np.sqrt(felt.shape[1]))
+        felt = utility(self._warp, schedules)
+        values = felt @ self._table.T
+        gains = np.log(np.maximum(values[:, -1:] - values[:, :-1], 0) + H["off"] / 2)
+        return np.concatenate([gains * (H["val"] / np.sqrt(values.shape[1])), values[:, -1:] * (H["val"] * H["lev"] * self._may_decline), (felt + H["raw"] * schedules) * (4 * H["felt"] / np.sqrt(felt.shape[1]))], axis=1)
 
     def _kernel(self, places: np.ndarray) -> np.ndarray:
         squared = cdist(places, self._places, "sqeuclidean")
-        return self._amplitude * ((1 - H["rough"]) / (1 + squared) + H["rough"] / (1 + 40 * squared))
+        return self._amplitude * ((1 - H["rough"]) / (1 + squared) + H["rough"] / (1 + H["sharpk"] * squared))
 
     def _corrected(self, modelled: np.ndarray, kernel: np.ndarray) -> np.ndarray:
         roots = np.maximum(np.sqrt(modelled + H["floor"]) + kernel @ self._pulls / 2, np.sqrt(H["floor"]))

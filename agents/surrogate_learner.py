@@ -11,9 +11,9 @@ from incentive_env.agents.surrogate_fit import Fit, one_thread
 from incentive_env.agents.surrogate_memory import Memory
 from incentive_env.agents.surrogate_model import Belief, first_belief, loosened
 from incentive_env.agents.surrogate_plan import plan, unit_of
-from incentive_env.agents.surrogate_shifts import SUMS, has_shifted
+from incentive_env.agents.surrogate_shifts import SUMS, has_shifted, surprise
 
-H = dict(hold=12, longest=25, doubt=3.0)
+H = dict(hold=2, longest=40, slow=300., doubt=5.0)
 
 
 class Learner:
@@ -42,7 +42,9 @@ class Learner:
         if not self.offer_rounds:
             self.offer, self.just_planned = self.planned(explore=True), True
             # One more round says little once there are many, so an offer stands for longer.
-            self.offer_rounds = int(min(1 + self.memory.stretch // H["hold"], H["longest"]))
+            row = self.memory.row_of(self.offer / unit_of(self.problem))
+            played = 0 if row is None else self.memory.counts[row].sum() / self.memory.providers
+            self.offer_rounds = int(min(1 + played / H["hold"] + self.memory.stretch / H["slow"], H["longest"]))
         return self.offer
 
     def planned(self, explore: bool) -> np.ndarray:
@@ -54,7 +56,14 @@ class Learner:
         """Take in a round. `counts` has those who declined last."""
         scaled, memory = schedule / unit_of(self.problem), self.memory
         row = memory.row_of(scaled)
-        shifted = memory.stretch > 0 and has_shifted(self.alarm_sums, counts, *self._expected(scaled, row))
+        shifted = False
+        if memory.stretch:
+            rise, change = surprise(counts, *self._expected(scaled, row))
+            if row is None:
+                rise, change = min(max(rise, -3.5), 3.5), min(change, 3.5)
+            shifted = has_shifted(self.alarm_sums, rise, change, memory.dispersion)
+            if row is not None and not shifted:
+                memory.note_repeat(rise)
         if shifted:
             self.begin_stretch()
             memory.shifts += 1

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-CAPACITY = 80
+CAPACITY = 100
 
 
 @dataclass
@@ -20,6 +20,8 @@ class Memory:
     shifts: int = 0
     providers: float = 100.0  # in a typical round
     seen_declines: bool = False
+    repeats: int = 0  # rounds whose schedule was already in memory
+    dispersion: float = 1.0  # the variance of performance over repeats, against that of providers drawn afresh
 
     @classmethod
     def empty(cls, outcomes: int) -> Self:
@@ -46,6 +48,13 @@ class Memory:
             self._keep(np.arange(CAPACITY) != np.argmin(self.counts.sum(axis=1) / self.ages))
         self.schedules, self.counts = np.vstack([self.schedules, schedule]), np.vstack([self.counts, counts])
         self.last_rounds = np.append(self.last_rounds, self.rounds)
+
+    def note_repeat(self, surprise: float) -> None:
+        """`surprise` is a repeated schedule's change of performance, in standard deviations of fresh providers."""
+        self.repeats += 1
+        # The cap keeps a shift that is not yet noticed from passing for noise.
+        squared = min(surprise**2, 9 * max(self.dispersion, 0.5))
+        self.dispersion += (squared - self.dispersion) / min(self.repeats + 3, 100)
 
     def forget(self) -> None:
         self._keep(np.zeros(len(self.counts), bool))

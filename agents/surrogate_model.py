@@ -20,7 +20,6 @@ from incentive_env.rom.compiled import jit
 
 # Incentives are in units of the largest on the grid. The pieces are short near 0, where cheap schedules differ.
 KNOTS = np.array([-1, -0.65, -0.45, -0.3, -0.2, -0.1, 0, 0.1, 0.2, 0.3, 0.45, 0.65, 1])
-EFFORTS = np.linspace(0, 1, 6)
 _POWER_SPREAD = np.array([-1.2, -0.35, 0.35, 1.2])
 _CORRECTION_KNOTS = 7
 
@@ -31,7 +30,7 @@ SHAPE, POWER, SPREAD, JOIN, JOIN_VALUE, JOIN_EFFORT, LOW, HIGH, BEND, SHARP, SHA
 )
 
 H = dict(u0=1.8, decay=3.0, s_scale=1.0, s_decay=2.5, s_tilt=1.5, s_u=1.0, l_u=0.25, sharp=2.9, s_sharp=0.8, s_corr=0.4, s_end=0.6, s_high=0.2, s_shape=0.3, s_power=0.4,
-  k_u=0.6, k_r=0.9, k_t=0.9, k_h=0.5)
+  k_u=0.6, k_r=0.9, k_t=0.9, k_h=0.5, J=6, s_bend=.08, spread=-.5, power=.1, s_spread=.3)
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,7 @@ def correction_basis(outcomes: int) -> np.ndarray:
     hats = np.array([np.interp(places, knots, row) for row in np.eye(len(knots))]).T
     # The end outcomes also collect whatever lies beyond them.
     level = np.hstack([H["s_corr"] * hats, H["s_end"] * np.eye(outcomes)[:, [0, -1]]])
+    EFFORTS = np.linspace(0, 1, int(H["J"]))
     trend = H["s_corr"] * hats * (2 * EFFORTS - 1)[:, None, None]
     return np.concatenate([np.broadcast_to(level, (len(EFFORTS), *level.shape)), trend], axis=2)
 
@@ -66,14 +66,14 @@ def first_belief(outcomes: int) -> Belief:
     )
     mean_and_deviation = {
         SHAPE: (0.0, H["s_shape"]),
-        POWER: (0.1, H["s_power"]),
-        SPREAD: (-0.5, 0.3),
+        POWER: (H["power"], H["s_power"]),
+        SPREAD: (H["spread"], H["s_spread"]),
         JOIN: (1.0, 2.0),
         JOIN_VALUE: (0.4, 0.7),
         JOIN_EFFORT: (0.5, 1.0),
         LOW: (0.0, 0.2),
         HIGH: (0.95, H["s_high"]),
-        BEND: (0.0, 0.08),
+        BEND: (0.0, H["s_bend"]),
         SHARP: (H["sharp"], H["s_sharp"]),
         SHARP_TREND: (0.0, 0.3),
     }
@@ -120,7 +120,7 @@ def _outcome_table(parameters: np.ndarray, basis: np.ndarray) -> tuple[np.ndarra
     efforts, outcomes, corrections = basis.shape
     table, gradient = np.empty((efforts, outcomes)), np.zeros((efforts, outcomes, len(parameters)))
     for j in range(efforts):
-        effort, highest, total = EFFORTS[j], -np.inf, 0.0
+        effort, highest, total = j / (efforts - 1), -np.inf, 0.0
         arch = 4 * effort * (1 - effort)
         place = parameters[LOW] * (1 - effort) + parameters[HIGH] * effort + parameters[BEND] * arch
         sharpness = np.exp(parameters[SHARP] + parameters[SHARP_TREND] * (2 * effort - 1))
@@ -149,8 +149,9 @@ def _outcome_table(parameters: np.ndarray, basis: np.ndarray) -> tuple[np.ndarra
 
 
 @jit(error_model="numpy")
-def _effort_costs(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _effort_costs(parameters: np.ndarray, efforts: int) -> tuple[np.ndarray, np.ndarray]:
     """Powers x efforts at a scale of 1, and their derivatives by the logarithm of the power."""
+    EFFORTS = np.arange(efforts) / (efforts - 1)
     costs, by_power = np.zeros((len(_POWER_SPREAD), len(EFFORTS))), np.zeros((len(_POWER_SPREAD), len(EFFORTS)))
     for g in range(len(_POWER_SPREAD)):
         power = np.exp(parameters[POWER] + np.exp(parameters[SPREAD]) * _POWER_SPREAD[g])
@@ -178,7 +179,7 @@ def _climb(
         here = 0
         while True:
             there, slope = here, 1e-9
-            for j in range(here + 1, len(EFFORTS)):
+            for j in range(here + 1, len(values)):
                 if values[j] - values[here] > slope * (costs[g, j] - costs[g, here]):
                     there, slope = j, (values[j] - values[here]) / (costs[g, j] - costs[g, here])
             if there == here:
@@ -211,7 +212,8 @@ def _respond(
     gradient: np.ndarray,
 ) -> None:
     table, d_table = _outcome_table(parameters, basis)
-    costs, by_power = _effort_costs(parameters)
+    costs, by_power = _effort_costs(parameters, len(table))
+    EFFORTS = np.arange(len(table)) / (len(table) - 1)
     efforts, outcomes = table.shape
     size = len(parameters) if len(gradient) else 0
     slopes, join_value = np.exp(parameters[:PIECES]), np.exp(parameters[JOIN_VALUE])
@@ -253,3 +255,7 @@ def _respond(
                 chance = table[j, k]
                 for p in range(size):
                     gradient[i, k, p] += chance * d_mix[j, p] + joined * d_table[j, k, p]
+
+
+def table_of(parameters, outcomes):
+    return _outcome_table(parameters, correction_basis(outcomes))[0]

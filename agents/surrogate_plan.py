@@ -8,7 +8,7 @@ from incentive_env.agents.problem import Problem
 from incentive_env.agents.surrogate_fit import Fit
 from incentive_env.agents.surrogate_memory import Memory
 
-H = dict(b=1.0, b_shift=1.0, b_pow=0.0, short=40, climbs=3, far=30, pairs=40)
+H = dict(b=1.4, b_shift=1.0, b_pow=0.03, short=30, climbs=3, far=30, pairs=40)
 
 
 def unit_of(problem: Problem) -> float:

@@ -4,20 +4,20 @@ import numpy as np
 
 from incentive_env.rom.compiled import jit
 
-H = dict(slack=0.8, slack2=1.3, alarm=7.0, cap=1e9)
+H = dict(slack=0.8, slack2=1.3, alarm=8.0, calm=.8)
 SUMS = 3  # for a rise in performance, a fall, and any change in the shares
 
 
-def has_shifted(sums: np.ndarray, counts: np.ndarray, expected: np.ndarray, evidence: float) -> bool:
-    """Add a round to `sums`. The `expected` shares are as sure as if they came from `evidence` providers."""
-    rise, change = _surprise(counts, expected, evidence)
+def has_shifted(sums: np.ndarray, rise: float, change: float, dispersion: float) -> bool:
+    """Add a round's `surprise` to `sums`, and say whether one of them has passed the alarm."""
+    rise, change = rise / max(dispersion, H["calm"]) ** 0.5, change / max(dispersion, 1)
     sums += (rise - H["slack"], -rise - H["slack"], change - H["slack2"])
     np.maximum(sums, 0, out=sums)
     return bool(sums.max() > H["alarm"])
 
 
 @jit
-def _surprise(counts: np.ndarray, expected: np.ndarray, evidence: float) -> tuple[float, float]:
+def surprise(counts: np.ndarray, expected: np.ndarray, evidence: float) -> tuple[float, float]:
     """Two-sample scores of the performance and of the shares. Each has a variance of about 1 or less, if no shift."""
     total, top = counts.sum(), len(counts) - 2
     variance = 1 / total + 1 / evidence
