@@ -1,9 +1,12 @@
 """Principals, and the protocol that trains and scores them."""
 
+from incentive_env.agents.advisor import Advisor
+from incentive_env.agents.advisor_history import read_history
 from incentive_env.agents.api import evaluate, train
 from incentive_env.agents.base import Agent, Policy, Training
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.saving import load_agent, save_agent
 from incentive_env.agents.scores import Evaluation
+from incentive_env.agents.surrogate_forecast import Forecast
 
-__all__ = ["Agent", "Evaluation", "Policy", "Problem", "Training", "evaluate", "load_agent", "save_agent", "train"]
+__all__ = ["Advisor", "Agent", "Evaluation", "Forecast", "Policy", "Problem", "Training", "evaluate", "load_agent", "read_history", "save_agent", "train"]

@@ -40,12 +40,19 @@ class Learner:
 
     def ask(self) -> np.ndarray:
         if not self.offer_rounds:
-            self.offer, self.just_planned = self.planned(explore=True), True
+            self.offer, self.just_planned = self.next_offer(), True
             # One more round says little once there are many, so an offer stands for longer.
             row = self.memory.row_of(self.offer / unit_of(self.problem))
             played = 0 if row is None else self.memory.counts[row].sum() / self.memory.providers
             self.offer_rounds = int(min(1 + played / H["hold"] + self.memory.stretch / H["slow"], H["longest"]))
         return self.offer
+
+    def next_offer(self) -> np.ndarray:
+        """What `ask` would return, without making it the standing offer."""
+        return self.offer if self.offer_rounds else self.planned(explore=True)
+
+    def best(self) -> np.ndarray:
+        return self.planned(explore=False)
 
     def planned(self, explore: bool) -> np.ndarray:
         fit, rng = self.fit, np.random.default_rng((self.seed, self.memory.rounds))
