@@ -1,13 +1,18 @@
 PYTHON ?= python
 BIN := .venv/bin
 
+# The tests that reach compiled code run a second time, with Numba's bounds checks on.
+COMPILED_TESTS := tests/env tests/multiagent tests/rom tests/agents/test_tabular.py tests/agents/test_protocol.py \
+	$(wildcard tests/agents/test_surrogate*.py)
+
 .PHONY: run test lint types bench results
 
 run: .venv/train.stamp
 	$(BIN)/python train.py $(ARGS)
 
 test: lint types
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadgroup
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n 2 $(COMPILED_TESTS)
 
 lint: .venv/test.stamp
 	$(BIN)/ruff check .
@@ -18,6 +23,17 @@ types: .venv/test.stamp
 	stage=$$(mktemp -d) && trap 'rm -rf "$$stage"' EXIT && \
 	cp -r incentive_env train.py "$$stage" && cp -r agents rom "$$stage/incentive_env" && cd "$$stage" && \
 	"$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" incentive_env train.py
+
+bench: .venv/test.stamp
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/quality.py
+	$(BIN)/python benchmarks/ppo_share.py
+
+results: .venv/train.stamp
+	$(BIN)/python train.py --config benchmarks/results.toml $(ARGS)
+
+include plugins.mk
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
