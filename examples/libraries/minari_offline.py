@@ -27,7 +27,7 @@ def clone_best_steps(dataset: minari.MinariDataset) -> Callable[[np.ndarray], np
     actions = np.concatenate([episode.actions for episode in episodes])
     rewards = np.concatenate([episode.rewards for episode in episodes])
     best = rewards >= np.quantile(rewards, 0.9)
-    # A weak penalty would let the clone copy the last schedule from the observation, and so never leave the first.
+    # An observation holds the last schedule, and a weak penalty lets the clone copy that instead of the best ones.
     model = Ridge(alpha=best.sum()).fit(observations[best], actions[best])
     return lambda observation: model.coef_ @ observation + model.intercept_
 

@@ -23,4 +23,5 @@ def test_every_library_has_a_block():
 def test_a_block_runs(python, home, code):
     # Should a block start Ray, these keep it on loopback and away from the clouds' metadata addresses.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    python("-c", code, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0", RAY_ADDRESS="local")
+    ray = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_ADDRESS": "local"}
+    python("-c", code, MINARI_DATASETS_PATH=str(home / "datasets"), **ray)
