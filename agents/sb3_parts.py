@@ -1,0 +1,69 @@
+"""Parts that plug into Stable-Baselines3's algorithms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.distributions import DiagGaussianDistribution
+from stable_baselines3.common.noise import NormalActionNoise, VectorizedActionNoise
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+
+
+class ScaledHistory(BaseFeaturesExtractor):
+    """A fixed scaling that spreads the entries of an observation over a few units. It has nothing to learn.
+
+    Square roots magnify what is near zero, where one grid step or a few providers matter most. Being part of the
+    network, unlike `VecNormalize`, it lets a model work by itself on raw observations.
+    """
+
+    gain: torch.Tensor
+    shift: torch.Tensor
+
+    def __init__(self, observation_space: spaces.Space) -> None:
+        super().__init__(observation_space, spaces.flatdim(observation_space))
+        # Incentives alone can be negative. A "level" observation arrives one-hot, and is scaled as shares are.
+        is_incentive = torch.as_tensor(spaces.flatten_space(observation_space).low < 0)  # type: ignore[attr-defined]
+        self.register_buffer("gain", torch.where(is_incentive, 3.0, 4.0), persistent=False)
+        self.register_buffer("shift", torch.where(is_incentive, 0.0, -1.0), persistent=False)
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        entries = observations.flatten(1)
+        return torch.addcmul(self.shift, self.gain, entries.abs().sqrt().copysign(entries))
+
+
+class BatchedNormalNoise(VectorizedActionNoise):
+    """Normal noise on the actions of all markets, in one draw where Stable-Baselines3 would make one for each."""
+
+    def __init__(self, std: float, outcomes: int, markets: int) -> None:
+        super().__init__(NormalActionNoise(np.zeros(outcomes), np.full(outcomes, std)), markets)
+        self._draw = NormalActionNoise(np.zeros((markets, outcomes)), np.full((markets, outcomes), std))
+
+    def __call__(self) -> np.ndarray:
+        return self._draw()
+
+
+class StdBounds(BaseCallback):
+    """Keeps a Gaussian policy's learned standard deviation within bounds that move geometrically during training.
+
+    `bounds` is [[low, high] at the start, [low, high] at the end]. Actions are rounded to the grid, so an entry whose
+    noise falls far below a grid step gets no gradient and stays where it is. Noise that stays high rewards schedules
+    that are robust to it, though the trained policy plays without any.
+    """
+
+    def __init__(self, bounds: Sequence[Sequence[float]], steps: int) -> None:
+        super().__init__()
+        self.first, self.last = np.log(bounds)
+        self.steps = steps
+
+    def _on_rollout_start(self) -> None:
+        policy: Any = self.model.policy
+        if isinstance(policy.action_dist, DiagGaussianDistribution):
+            low, high = self.first + (self.last - self.first) * self.num_timesteps / self.steps
+            with torch.no_grad():
+                policy.log_std.clamp_(low, high)
+
+    def _on_step(self) -> bool:
+        return True
