@@ -55,7 +55,7 @@ class SB3Agent(Policy):
     steps: ClassVar[int]
     steps_under_drift: ClassVar[int]
 
-    def __init__(self, problem: Problem, seed: int, **settings: Any) -> None:
+    def __init__(self, problem: Problem, seed: int, /, **settings: Any) -> None:
         super().__init__(problem, seed)
         arguments = as_arguments(self.algorithm, merged(self.defaults, settings))
         self.n_envs, self.episode_steps = arguments.pop("n_envs"), arguments.pop("episode_steps")
@@ -215,7 +215,7 @@ class TD3Agent(SB3Agent):
             "gamma": 0.6,
             "tau": 0.02,
             "learning_rate": 2e-3,
-            "action_noise": 0.1,
+            "action_noise": 0.25,
             "target_policy_noise": 0.03,
             "target_noise_clip": 0.1,
         },
