@@ -9,4 +9,17 @@ from incentive_env.agents.saving import load_agent, save_agent
 from incentive_env.agents.scores import Evaluation
 from incentive_env.agents.surrogate_forecast import Forecast
 
-__all__ = ["Advisor", "Agent", "Evaluation", "Forecast", "Policy", "Problem", "Training", "evaluate", "load_agent", "read_history", "save_agent", "train"]
+__all__ = [
+    "Advisor",
+    "Agent",
+    "Evaluation",
+    "Forecast",
+    "Policy",
+    "Problem",
+    "Training",
+    "evaluate",
+    "load_agent",
+    "read_history",
+    "save_agent",
+    "train",
+]

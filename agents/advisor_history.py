@@ -121,4 +121,8 @@ def _columns(header: list[str] | None) -> tuple[list[int], list[int], list[int]]
         for kind in ("incentive", "count"):
             if outcome not in found[kind]:
                 raise ValueError(f"the header's columns do not match: {kind}_{outcome} is missing")
-    return [found["incentive"][k] for k in outcomes], [found["count"][k] for k in outcomes], [*found["declined"].values()]
+    return (
+        [found["incentive"][k] for k in outcomes],
+        [found["count"][k] for k in outcomes],
+        [*found["declined"].values()],
+    )

@@ -7,7 +7,7 @@ import numpy as np
 
 from incentive_env.agents.base import Agent
 from incentive_env.agents.problem import Problem
-from incentive_env.agents.surrogate_learner import Learner
+from incentive_env.agents.surrogate_learner import Learner, check_outcomes
 
 
 class SurrogateAgent(Agent):
@@ -31,6 +31,11 @@ class SurrogateAgent(Agent):
         outcomes, steps_per_unit = self.problem.outcomes, round(1 / self.problem.resolution)
         levels = np.rint(next_observation[outcomes : 2 * outcomes].astype(np.float64) * steps_per_unit)
         self.learner.tell(levels / steps_per_unit, self._counts(next_observation))
+
+    @classmethod
+    def checked_settings(cls, given: Mapping[str, Any], problem: Problem) -> dict[str, Any]:
+        check_outcomes(problem)
+        return super().checked_settings(given, problem)
 
     def moved_to(self, problem: Problem) -> Self:
         moved = super().moved_to(problem)

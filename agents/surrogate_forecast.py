@@ -27,11 +27,18 @@ class Forecast:
 def forecast(problem: Problem, fit: Fit, schedule: np.ndarray, confidence: float) -> Forecast:
     scaled, payoffs = schedule[None] / unit_of(problem), payoffs_of(problem, schedule[None])[0]
     shares = fit.shares(scaled)[0]
-    deviations = fit.deviations(scaled, np.vstack([np.eye(len(shares)), payoffs])[None])[0]
+    deviations = fit.deviations(scaled, np.vstack([np.eye(len(shares)), payoffs])[None], calibrated=True)[0]
     margins = NormalDist().inv_cdf((1 + confidence) / 2) * np.outer(deviations, (-1, 1))
     reward = float(shares @ payoffs)
     low, high = (reward + margins[-1]).clip(payoffs.min(), payoffs.max()).tolist()
     share_intervals = (shares[:, None] + margins[:-1]).clip(0, 1)
     return Forecast(
-        schedule.copy(), shares, deviations[:-1], share_intervals, reward, float(deviations[-1]), (low, high), confidence
+        schedule.copy(),
+        shares,
+        deviations[:-1],
+        share_intervals,
+        reward,
+        float(deviations[-1]),
+        (low, high),
+        confidence,
     )

@@ -13,13 +13,26 @@ from incentive_env.agents.surrogate_model import Belief, first_belief, loosened
 from incentive_env.agents.surrogate_plan import plan, unit_of
 from incentive_env.agents.surrogate_shifts import SUMS, has_shifted, surprise
 
-H = dict(hold=2, longest=40, slow=300., doubt=5.0)
+MAX_OUTCOMES = 100
+
+_LONGEST_OFFER = 40  # rounds
+_DOUBT = 5  # how much the variance of a forecast is widened before a round can count against it
+_MOST_SURPRISE = (
+    3.5  # from a new schedule, where the forecast may be what is wrong; so it takes three to raise an alarm
+)
+_OWN = ("seed", "start", "alarm_sums", "offer", "offer_rounds", "just_planned")
+
+
+def check_outcomes(problem: Problem) -> None:
+    if problem.outcomes > MAX_OUTCOMES:
+        raise ValueError(f"outcomes must be at most {MAX_OUTCOMES} for the surrogate, not {problem.outcomes:,}")
 
 
 class Learner:
     """All that it does follows from `state()`: its chance comes from the seed and the number of rounds."""
 
     def __init__(self, problem: Problem, seed: int) -> None:
+        check_outcomes(problem)
         self.problem, self.seed = problem, seed
         self.memory = Memory.empty(problem.outcomes)
         self.prior = first_belief(problem.outcomes)
@@ -41,20 +54,20 @@ class Learner:
     def ask(self) -> np.ndarray:
         if not self.offer_rounds:
             self.offer, self.just_planned = self.next_offer(), True
-            # One more round says little once there are many, so an offer stands for longer.
+            # One more round says little about a schedule that has had many, so that one stands for longer.
             row = self.memory.row_of(self.offer / unit_of(self.problem))
             played = 0 if row is None else self.memory.counts[row].sum() / self.memory.providers
-            self.offer_rounds = int(min(1 + played / H["hold"] + self.memory.stretch / H["slow"], H["longest"]))
+            self.offer_rounds = int(min(1 + played / 1.5 + self.memory.stretch / 300, _LONGEST_OFFER))
         return self.offer
 
     def next_offer(self) -> np.ndarray:
         """What `ask` would return, without making it the standing offer."""
-        return self.offer if self.offer_rounds else self.planned(explore=True)
+        return self.offer if self.offer_rounds else self._planned(explore=True)
 
     def best(self) -> np.ndarray:
-        return self.planned(explore=False)
+        return self._planned(explore=False)
 
-    def planned(self, explore: bool) -> np.ndarray:
+    def _planned(self, explore: bool) -> np.ndarray:
         fit, rng = self.fit, np.random.default_rng((self.seed, self.memory.rounds))
         with one_thread():
             return plan(self.problem, fit, self.memory, rng, explore)
@@ -63,15 +76,7 @@ class Learner:
         """Take in a round. `counts` has those who declined last."""
         scaled, memory = schedule / unit_of(self.problem), self.memory
         row = memory.row_of(scaled)
-        shifted = False
-        if memory.stretch:
-            rise, change = surprise(counts, *self._expected(scaled, row))
-            if row is None:
-                rise, change = min(max(rise, -3.5), 3.5), min(change, 3.5)
-            shifted = has_shifted(self.alarm_sums, rise, change, memory.dispersion)
-            if row is not None and not shifted:
-                memory.note_repeat(rise)
-        if shifted:
+        if memory.stretch and self._shows_shift(scaled, counts, row):
             self.begin_stretch()
             memory.shifts += 1
         elif row is None or self.just_planned:
@@ -93,19 +98,33 @@ class Learner:
         return own | dataclasses.asdict(self.memory) | dataclasses.asdict(self.prior)
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        plain = {name: np.array(value) if np.ndim(value) else np.array(value).item() for name, value in state.items()}
+        plain: dict[str, Any] = {}
+        for name, own in self.state().items():  # Compiled code checks no bounds, so every shape is checked here.
+            array, shape = np.array(state[name]), np.shape(own)
+            if name in ("schedules", "counts", "last_rounds"):
+                shape = (np.size(state["last_rounds"]), *shape[1:])
+            if array.shape != shape or not np.isfinite(array).all():
+                raise ValueError(f"{name} must be finite numbers of shape {shape}")
+            plain[name] = array.astype(np.float64) if array.ndim else array.item()
         vars(self).update({name: plain[name] for name in _OWN}, _fit=None)
         self.memory = Memory(**{field.name: plain[field.name] for field in dataclasses.fields(Memory)})
         self.prior = Belief(plain["mean"], plain["covariance"])
+
+    def _shows_shift(self, scaled: np.ndarray, counts: np.ndarray, row: int | None) -> bool:
+        rise, change = surprise(counts, *self._expected(scaled, row))
+        if row is None:
+            rise, change = min(max(rise, -_MOST_SURPRISE), _MOST_SURPRISE), min(change, _MOST_SURPRISE)
+        shifted = has_shifted(self.alarm_sums, rise, change, self.memory.dispersion)
+        if row is not None and not shifted:
+            self.memory.note_repeat(rise)
+        return shifted
 
     def _expected(self, scaled: np.ndarray, row: int | None) -> tuple[np.ndarray, float]:
         """The shares that a schedule should give, and how many providers' evidence that is worth."""
         if row is not None:
             total = self.memory.counts[row].sum()
             return self.memory.counts[row] / total, total
-        shares = self.fit.shares(scaled[None])[0]
-        variances = self.fit.deviations(scaled[None], np.eye(len(shares))[None])[0] ** 2
-        return shares, 1 / (H["doubt"] * (variances / (shares + 0.01)).max())
-
-
-_OWN = ("seed", "start", "alarm_sums", "offer", "offer_rounds", "just_planned")
+        with one_thread():
+            shares = self.fit.shares(scaled[None])[0]
+            variances = self.fit.deviations(scaled[None], np.eye(len(shares))[None])[0] ** 2
+        return shares, 1 / (_DOUBT * (variances / (shares + 0.01)).max() + 1e-12)

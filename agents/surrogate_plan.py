@@ -8,7 +8,10 @@ from incentive_env.agents.problem import Problem
 from incentive_env.agents.surrogate_fit import Fit
 from incentive_env.agents.surrogate_memory import Memory
 
-H = dict(b=1.4, b_shift=1.0, b_pow=0.03, short=30, climbs=3, far=30, pairs=40)
+_OPTIMISM, _OPTIMISM_AMID_SHIFTS = 1.25, 0.8  # in standard deviations; what is learned amid shifts serves less long
+_MILDNESS = 0.001  # of the reward's scale, for each unit of mean incentive: a fine that changes nothing is left out
+_SHORTLIST, _OUTSIDERS = 30, 15  # the best candidates, and random others, whose uncertainty is worked out
+_PAIRS = 40
 
 
 def unit_of(problem: Problem) -> float:
@@ -26,15 +29,18 @@ def payoffs_of(problem: Problem, schedules: np.ndarray) -> np.ndarray:
 def plan(problem: Problem, fit: Fit, memory: Memory, rng: np.random.Generator, explore: bool = True) -> np.ndarray:
     """The schedule on the grid with the highest expected reward, plus a bonus for its uncertainty if `explore`."""
     grid, unit = problem.incentives, unit_of(problem)
+    scale = max(problem.outcome_weight, problem.cost_weight * unit) or 1
+    thorough = memory.stretch <= 2 or not explore  # Otherwise the last plans have done most of the search.
 
     def rewards_of(levels: np.ndarray) -> np.ndarray:
         schedules = grid[levels]
-        return (fit.shares(schedules / unit) * payoffs_of(problem, schedules)).sum(axis=1)
+        rewards = (fit.shares(schedules / unit) * payoffs_of(problem, schedules)).sum(axis=1) / scale
+        return rewards - _MILDNESS * np.abs(schedules).mean(axis=1) / unit
 
     played = np.rint((memory.schedules * unit - grid[0]) / problem.resolution).astype(np.int64).clip(0, len(grid) - 1)
-    levels = np.vstack([played, _thresholds(problem, rng, int(H["far"]) if memory.stretch > 2 else 300)])
+    levels = np.vstack([played, _thresholds(problem, rng, 300 if thorough else 30)])
     rewards = rewards_of(levels)
-    for _ in range(int(H["climbs"]) if memory.stretch > 2 and explore else 12):
+    for _ in range(12 if thorough else 3):
         best = rewards.argmax()
         near = _neighbours(levels[best], len(grid) - 1, rng)
         levels, rewards = np.vstack([levels, near]), np.concatenate([rewards, rewards_of(near)])
@@ -43,13 +49,12 @@ def plan(problem: Problem, fit: Fit, memory: Memory, rng: np.random.Generator, e
     if not explore:
         return grid[levels[rewards.argmax()]]
     # Equal rewards mark the same schedule, reached twice.
-    shortlist = np.unique(-rewards.round(12), return_index=True)[1]
-    short = int(H["short"])
-    shortlist = np.concatenate([shortlist[:short], rng.permutation(shortlist[short:])[: short // 2]])
+    ranked = np.unique(-rewards.round(12), return_index=True)[1]
+    shortlist = np.concatenate([ranked[:_SHORTLIST], rng.permutation(ranked[_SHORTLIST:])[:_OUTSIDERS]])
     schedules = grid[levels[shortlist]]
     deviations = fit.deviations(schedules / unit, payoffs_of(problem, schedules)[:, None])[:, 0]
-    optimism = (H["b_shift"] if memory.shifts else H["b"]) * ((memory.stretch + 1) / 30) ** H["b_pow"]
-    return schedules[np.argmax(rewards[shortlist] + optimism * deviations)]
+    optimism = _OPTIMISM_AMID_SHIFTS if memory.shifts > memory.rounds / 1000 else _OPTIMISM
+    return schedules[np.argmax(rewards[shortlist] + optimism * deviations / scale)]
 
 
 def _thresholds(problem: Problem, rng: np.random.Generator, count: int) -> np.ndarray:
@@ -75,7 +80,7 @@ def _neighbours(levels: np.ndarray, top: int, rng: np.random.Generator) -> np.nd
     """Each run of outcomes moved one level either way, and random pairs of such moves, some of them longer."""
     blocks = _blocks(len(levels))
     moves = np.vstack([blocks, -blocks])
-    draws = rng.random((4, int(H["pairs"])))
+    draws = rng.random((4, _PAIRS))
     lengths = np.ceil(max(top / 4, 1) ** (2 * draws[:2, :, None] - 1)).astype(np.int64)
     pairs = (lengths * moves[(draws[2:] * len(moves)).astype(np.int64)]).sum(axis=0)
     return np.sort((levels + np.vstack([moves, pairs])).clip(0, top))

@@ -4,21 +4,25 @@ import numpy as np
 
 from incentive_env.rom.compiled import jit
 
-H = dict(slack=0.8, slack2=1.3, alarm=8.0, calm=.8)
+_RISE_SLACK, _CHANGE_SLACK, _ALARM = 0.8, 1.3, 8.0  # in standard deviations
 SUMS = 3  # for a rise in performance, a fall, and any change in the shares
 
 
 def has_shifted(sums: np.ndarray, rise: float, change: float, dispersion: float) -> bool:
     """Add a round's `surprise` to `sums`, and say whether one of them has passed the alarm."""
-    rise, change = rise / max(dispersion, H["calm"]) ** 0.5, change / max(dispersion, 1)
-    sums += (rise - H["slack"], -rise - H["slack"], change - H["slack2"])
+    # Steady providers vary less than fresh ones, but in jumps, so a low dispersion earns little trust.
+    rise, change = rise / max(dispersion, 0.8) ** 0.5, change / max(dispersion, 1)
+    sums += (rise - _RISE_SLACK, -rise - _RISE_SLACK, change - _CHANGE_SLACK)
     np.maximum(sums, 0, out=sums)
-    return bool(sums.max() > H["alarm"])
+    return bool(sums.max() > _ALARM)
 
 
 @jit
 def surprise(counts: np.ndarray, expected: np.ndarray, evidence: float) -> tuple[float, float]:
-    """Two-sample scores of the performance and of the shares. Each has a variance of about 1 or less, if no shift."""
+    """Two-sample scores of the performance and of the shares. Each has a variance of about 1 or less, if no shift.
+
+    The `expected` shares are as sure as if they came from `evidence` providers.
+    """
     total, top = counts.sum(), len(counts) - 2
     variance = 1 / total + 1 / evidence
     gap = mean = square = distance = cells = 0.0

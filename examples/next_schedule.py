@@ -20,7 +20,9 @@ def describe(title: str, forecast: Forecast) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Print the schedule to offer next.", argument_default=argparse.SUPPRESS)
+    parser = argparse.ArgumentParser(
+        description="Print the schedule to offer next.", argument_default=argparse.SUPPRESS
+    )
     parser.add_argument("history", help="a CSV file with a row for each past round, oldest first")
     parser.add_argument("--outcomes", type=int, help="by default, as many as the file has columns for")
     parser.add_argument("--incentive-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="default: -1 1")
