@@ -54,7 +54,7 @@ def evaluate(
     if split not in ("test", "validation"):
         raise ValueError(unknown_name("split", split, ("test", "validation")))
     playable, checked = as_agent(agent, env, arguments)
-    return play(playable, checked, list(held_out(checked, split, episodes)))
+    return play(playable, checked, held_out(checked, split, episodes))
 
 
 def as_agent(agent: Any, env: str, arguments: Mapping[str, Any]) -> tuple[Agent, Arguments]:

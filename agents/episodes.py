@@ -52,14 +52,17 @@ def stretches(env: IncentiveEnv, seed: int, stride: int = 1) -> Iterator[tuple[M
     yield market, arguments.horizon - start
 
 
-def held_out(arguments: Arguments, split: Split, count: int) -> Iterator[Episode]:
+def episode_of(env: IncentiveEnv, seed: int, solve: bool) -> Episode:
+    zero, rows = np.zeros(env.arguments.outcomes), []
+    for market, length in stretches(env, seed):
+        best = market.optimum() if solve else None
+        schedule, reward = (best.schedule, best.reward) if best else (zero + np.nan, np.nan)
+        rows.append((length, schedule, reward, market.expected_reward(zero)))
+    return Episode(seed, *map(np.array, zip(*rows, strict=True)))
+
+
+def held_out(arguments: Arguments, split: Split, count: int) -> list[Episode]:
     """The first `count` episodes of a split."""
     check_horizon(arguments)
-    env, zero, solvable = IncentiveEnv(**arguments.resolved()), np.zeros(arguments.outcomes), has_optimum(arguments)
-    for index in range(count):
-        seed, rows = market_seed(split, index), []
-        for market, length in stretches(env, seed):
-            best = market.optimum() if solvable else None
-            schedule, reward = (best.schedule, best.reward) if best else (zero + np.nan, np.nan)
-            rows.append((length, schedule, reward, market.expected_reward(zero)))
-        yield Episode(seed, *map(np.array, zip(*rows, strict=True)))
+    env, solvable = IncentiveEnv(**arguments.resolved()), has_optimum(arguments)
+    return [episode_of(env, market_seed(split, index), solvable) for index in range(count)]

@@ -15,7 +15,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from incentive_env.agents.api import DEFAULT_ENV, DEFAULT_EPISODES, MAX_EPISODES, as_agent
 from incentive_env.agents.base import Agent
-from incentive_env.agents.episodes import Episode, check_horizon, has_optimum, stretches
+from incentive_env.agents.episodes import check_horizon, episode_of, has_optimum
 from incentive_env.agents.play import player
 from incentive_env.agents.seeds import training_seed
 from incentive_env.agents.yardsticks import Oracle
@@ -96,7 +96,7 @@ def _check_unused(dataset_id: str) -> None:
 
 
 def _play(agent: Agent, env: IncentiveEnv, seed: int) -> minari.data_collector.EpisodeBuffer:
-    agent = player(agent, _episode(env, seed, solved=isinstance(agent, Oracle)))
+    agent = player(agent, episode_of(env, seed, solve=isinstance(agent, Oracle)))  # Only the oracle reads optima.
     steps, continuous = env.arguments.horizon, isinstance(env.action_space, spaces.Box)
     observations, actions = _rows(env.observation_space, steps + 1), _rows(env.action_space, steps)
     rewards = np.empty(steps)
@@ -132,18 +132,6 @@ def _in_box(action: Any) -> Any:
 
 def _rows(space: spaces.Space, count: int) -> np.ndarray:
     return np.empty((count, *(space.shape or ())), space.dtype)
-
-
-def _episode(env: IncentiveEnv, seed: int, solved: bool) -> Episode:
-    """Only the oracle reads an episode's optima, and they take longer than playing it."""
-    if not solved:
-        return Episode(seed, *np.empty((4, 0)))
-    zero = np.zeros(env.arguments.outcomes)
-    rows = [
-        (length, (best := market.optimum()).schedule, best.reward, market.expected_reward(zero))
-        for market, length in stretches(env, seed)
-    ]
-    return Episode(seed, *map(np.array, zip(*rows, strict=True)))
 
 
 def _portable_spec(arguments: Arguments) -> EnvSpec:

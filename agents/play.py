@@ -44,7 +44,7 @@ def play(
     else:
         env = IncentiveEnv(**arguments.resolved())
     final = slice(horizon - math.ceil(horizon / 10), None)
-    totals, regret_curves, first_runs = [], 0.0, list[tuple[np.ndarray, np.ndarray]]()
+    totals, regret_curves, first_runs = [], np.zeros(()), list[tuple[np.ndarray, np.ndarray]]()
     for first in range(0, len(episodes), size):
         group = episodes[first : first + size]
         trace = _Trace(arguments, len(group))
@@ -61,7 +61,7 @@ def play(
             )
             sums = regret.sum(), zero_regret.sum(), regret[final].sum(), zero_regret[final].sum()
             totals.append((*sums, reward.mean(), performance.mean(), performance[final].mean(), cost.mean()))
-            regret_curves += regret.cumsum()[trace.kept]
+            regret_curves = regret_curves + regret.cumsum()[trace.kept]
             if len(first_runs) < AVERAGED_RUNS:
                 first_runs.append((performance[trace.kept], trace.schedules[:, column].copy()))
         progress(first + len(group))

@@ -50,7 +50,7 @@ def run(plan: Plan, folder: RunFolder, runner: Runner, console: Console, tensorb
 def _jobs(plan: Plan, done: Mapping[str, Result], logs: bool) -> Iterator[Job]:
     @cache
     def episodes(variant: Variant, split: Split, count: int) -> list[Episode]:
-        return list(held_out(variant.arguments, split, count))
+        return held_out(variant.arguments, split, count)
 
     # The longest first, so that no worker is left alone with one at the end.
     for entry in sorted(plan.entries, key=lambda entry: -entry.recipe.steps):

@@ -112,7 +112,7 @@ def _bound(markets: Markets, search: _Search, fixed: int) -> float:
 
     payoffs = splat(0.0)
     for block in range(costs.shape[1]):
-        kind = np.uint64(rules.block_types[block])
+        kind = rules.block_types[block]
         drop = scratch.felt[kind, fixed] - markets.utility[0, kind, 0]
         assured = splat(-np.inf)
         for effort in range(costs.shape[2]):
