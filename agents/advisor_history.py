@@ -110,6 +110,8 @@ def _columns(header: list[str] | None) -> tuple[list[int], list[int], list[int]]
         raise ValueError(f"it has no header: {_LAYOUT}")
     found: dict[str, dict[int, int]] = {"incentive": {}, "count": {}, "declined": {}}
     for column, name in enumerate(header):
+        if name.lower() == "round":
+            continue
         if not (match := _COLUMN.fullmatch(name.lower())):
             raise ValueError(f"the header has an unknown column {name!r}: {_LAYOUT}")
         if found[match[1] or "declined"].setdefault(int(match[2] or 0), column) != column:

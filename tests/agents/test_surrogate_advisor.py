@@ -167,7 +167,7 @@ def test_a_wrong_argument_names_itself(call, message):
 
 def test_every_way_of_telling_agrees(tmp_path):
     path = tmp_path / "rounds.csv"
-    path.write_text("Round;Declined;Count 2;Count 1;Incentive 1;Incentive 2\r\n1;3;9;4;-0,15;0,1\r\n", "utf-8-sig")
+    path.write_text("Declined;Round;Count 2;Count 1;Incentive 1;Incentive 2\r\n3;1;9;4;-0,15;0,1\r\n", "utf-8-sig")
     advisors = [Advisor(outcomes=2) for _ in range(4)]
     advisors[0].tell([-0.15, 0.1], [4, 9, 3])
     advisors[1].tell((-0.15, np.float32(0.1)), np.array([4, 9]), declined=3)
