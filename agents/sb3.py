@@ -38,7 +38,7 @@ _SHARED = {
     },
 }
 
-_ON_POLICY = merged(_SHARED, {"std_bounds": [[0.04, 0.3], [0.02, 0.04]], "policy_kwargs": {"log_std_init": -1.4}})
+_ON_POLICY = merged(_SHARED, {"std_bounds": [[0.05, 0.3], [0.018, 0.045]], "policy_kwargs": {"log_std_init": -1.4}})
 
 
 class SB3Agent(Policy):
@@ -158,11 +158,11 @@ class PPOAgent(SB3Agent):
         {
             "n_envs": 1024,
             "n_steps": 8,
-            "batch_size": 1024,
-            "n_epochs": 4,
+            "batch_size": 2048,
+            "n_epochs": 5,
             "gamma": 0.65,
-            "gae_lambda": 0.8,
-            "learning_rate": 2.5e-3,
+            "gae_lambda": 0.6,
+            "learning_rate": 3e-3,
         },
     )
 

@@ -52,6 +52,9 @@ class SB3VecEnv(VecEnv):
             for market in np.flatnonzero(truncations):
                 ending = {"terminal_observation": infos["final_obs"][market], "TimeLimit.truncated": True}
                 self.reset_infos[market], by_market[market] = by_market[market], finals[market] | ending
+        if self._keeps_infos:
+            for info in by_market:
+                info.setdefault("TimeLimit.truncated", False)
         return observations, rewards.astype(np.float32), truncations, by_market
 
     def close(self) -> None:
@@ -90,7 +93,6 @@ class SB3VecEnv(VecEnv):
                 "incentive_cost": cost,
                 "expected_reward": expected,
                 "mean_effort": effort,
-                "TimeLimit.truncated": False,
             }
             for schedule, performance, cost, expected, effort in zip(infos["schedule"], *figures, strict=True)
         ]
