@@ -15,7 +15,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from incentive_env.compiled import entry, inlined
-from incentive_env.lanes import LANES, if_at_least, larger, load, splat, store
+from incentive_env.lanes import LANES, if_at_least, larger, load, prefetch, splat, store
 from incentive_env.state import (
     AT_BEST,
     COST_FACTOR,
@@ -183,6 +183,7 @@ def respond(markets: Markets, market: int) -> None:
     scratch, costs = markets.scratch, markets.costs
     population, efforts = min(market, len(costs) - 1), costs.shape[2]
     cost_factor = markets.traits[market, COST_FACTOR]
+    following = np.uint64(min(market + 1, len(costs) - 1))  # Thousands of markets' costs fit in no cache.
     average_by_effort(markets, market, scratch.felt, scratch.worth)
     for block in range(costs.shape[1]):
         kind = np.uint64(markets.rules.block_types[block])
@@ -190,6 +191,7 @@ def respond(markets: Markets, market: int) -> None:
         for down in range(efforts):  # from the top, so that the lowest of tied efforts is the last to be chosen
             effort, index = np.uint64(efforts - 1 - down), index - 1.0
             value = scratch.worth[kind, effort] - cost_factor * load(costs, (population, block, down, 0))
+            prefetch(costs, (following, block, down, 0))
             chosen = if_at_least(value, best - TIE, index, chosen)
             best = larger(value, best)
         store(scratch.efforts, (block * LANES,), if_at_least(best, markets.rules.outside_option - TIE, chosen, efforts))
@@ -296,9 +298,21 @@ def _play(markets: Markets, market: int) -> None:
 
 
 @inlined
+def _note_earnings(markets: Markets, market: int) -> None:
+    """Where providers are agents, note the utility of each seat's incentive, or the outside option if it declined."""
+    scratch, earned = markets.scratch, markets.scratch.earned
+    for seat in range(len(earned)):
+        kind, earned[seat] = markets.rules.block_types[seat // LANES], markets.rules.outside_option
+        for outcome in range(len(scratch.schedule)):
+            if scratch.luck[seat] < markets.tail[market, kind, scratch.efforts[seat], outcome]:
+                earned[seat] = scratch.felt[kind, outcome]
+
+
+@inlined
 def _advance(markets: Markets, market: int) -> None:
     markets.clock[market, STEPS] += 1
     _play(markets, market)
+    _note_earnings(markets, market)
     _observe(markets, market)
     if markets.rules.shift_rate > 0:
         _maybe_shift(markets, market)
@@ -366,21 +380,10 @@ def step(markets: Markets, actions: np.ndarray, playing: np.ndarray) -> int:
 
 @entry
 def step_then_decode(markets: Markets, actions: np.ndarray, playing: np.ndarray) -> int:
-    """Step a batch of one under the schedule in force, and only then put the action in force.
-
-    The scratch's `earned` gets the utility of each seat's incentive, or the outside option where it declined.
-    """
-    invalid, scratch, earned = _first_invalid(markets, actions, playing), markets.scratch, markets.scratch.earned
+    """Step a batch of one under the schedule in force, and only then put the action in force."""
+    invalid = _first_invalid(markets, actions, playing)
     if invalid < 0:
-        markets.clock[0, STEPS] += 1
-        _play(markets, 0)
-        for seat in range(len(earned)):
-            kind, earned[seat] = markets.rules.block_types[seat // LANES], markets.rules.outside_option
-            for outcome in range(len(scratch.schedule)):
-                if scratch.luck[seat] < markets.tail[0, kind, scratch.efforts[seat], outcome]:
-                    earned[seat] = scratch.felt[kind, outcome]
-        _observe(markets, 0)
-        _maybe_shift(markets, 0)
+        _advance(markets, 0)
         _decode(markets, 0, actions)
     return invalid
 

@@ -89,6 +89,20 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask the CPU to start fetching what `load` will read later."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        form = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        for_reading, second_level, data_cache = _INDEX(0), _INDEX(2), _INDEX(1)
+        function = cgutils.get_or_insert_function(builder.module, form, "llvm.prefetch.p0")
+        builder.call(function, [address, for_reading, second_level, data_cache])
+
+    return types.void(array, index), generate
+
+
+@intrinsic
 def if_at_least(_: Any, value: Any, threshold: Any, then: Any, otherwise: Any) -> Any:
     """In each lane, `then if value >= threshold else otherwise`."""
 
