@@ -25,7 +25,8 @@ class ScaledHistory(BaseFeaturesExtractor):
     def __init__(self, observation_space: spaces.Space) -> None:
         super().__init__(observation_space, spaces.flatdim(observation_space))
         # Incentives alone can be negative. A "level" observation arrives one-hot, and is scaled as shares are.
-        is_incentive = torch.as_tensor(spaces.flatten_space(observation_space).low < 0)  # type: ignore[attr-defined]
+        flat: Any = spaces.flatten_space(observation_space)
+        is_incentive = torch.as_tensor(flat.low < 0)
         self.register_buffer("gain", torch.where(is_incentive, 3.0, 4.0), persistent=False)
         self.register_buffer("shift", torch.where(is_incentive, 0.0, -1.0), persistent=False)
 

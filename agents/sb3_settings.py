@@ -66,7 +66,7 @@ def _parameters(kind: type, reserved: set[str]) -> dict[str, Any]:
 
 
 def _checked(settings: Mapping[str, Any], known: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    arguments = {}
+    arguments: dict[str, Any] = {}
     for name, value in settings.items():
         if name not in known:
             raise ValueError(unknown_name(f"{prefix.replace('.', ' ')}setting", name, known))
