@@ -26,7 +26,7 @@ _SUMMARY = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _INDEX_NAME = re.compile(
     r"|#|unnamed: [\d.]+|level_0|(.*[ _])?(id|index|idx|no\.?|nr\.?|number)"
-    r"|row|path|run|trial|sample|seed|provider|effort|round|step",
+    r"|row|path|run|trial|sample|seed|provider|effort|round|step|name|label",
     re.IGNORECASE,
 )
 
@@ -151,7 +151,7 @@ def _starts_with_header(rows: list[_Row]) -> bool:
     if _INDEX_NAME.fullmatch(corner) or not any(map(_is_text, index)):
         if not _is_whole_or_text(index):
             return False
-        if _counts(names):
+        if corner or _counts(names) or _counts(index) or all(map(_is_text, index)):
             return True
     return _numbers_are_header(first.line, names, [row.cells[1:] for row in body])
 
@@ -164,8 +164,8 @@ def _numbers_are_header(line: int, cells: list[str], body: list[list[str]]) -> b
         stands_out = _has_decimals(body)
         if stands_out and (long or (_counts(cells) and len(cells) > 3)):
             return True
-        doubtful = _counts(cells) or (stands_out and len(cells) > 3)
-    if doubtful or (long and _evenly_spaced(cells) and not any(map(_evenly_spaced, body))):
+        doubtful = _counts(cells) or (stands_out and len(cells) > 2)
+    if doubtful or _spans_unit(cells) or (long and _evenly_spaced(cells) and not any(map(_evenly_spaced, body))):
         raise ValueError(
             f"line {line} ({', '.join(cells[:4])}{', ...' * (len(cells) > 4)}) could be a header or data: "
             "if it is a header, delete it; if it is data, put a row of column names above it"
@@ -175,8 +175,8 @@ def _numbers_are_header(line: int, cells: list[str], body: list[list[str]]) -> b
 
 def _starts_with_index(rows: list[_Row], header: list[str] | None) -> bool:
     column = _first_column(rows)
-    if header is not None and _INDEX_NAME.fullmatch(header[0]) and (not header[0] or _is_whole_or_text(column)):
-        return True
+    if header is not None and _INDEX_NAME.fullmatch(header[0]):
+        return _is_index_as_named(header[0], column)
     if rows and all(map(_is_text, column)):
         return True
     if len(rows) < 2 or not all(map(_WHOLE.fullmatch, column)) or len(set(column)) < len(column):
@@ -185,13 +185,23 @@ def _starts_with_index(rows: list[_Row], header: list[str] | None) -> bool:
     named = header is not None and _is_text(header[0])
     if _counts(column) and long and (stands_out or named):
         return True
-    signs = int(stands_out) + int(not named) + int(len(rows) > 2)
-    if (long and stands_out) or (_counts(column) and signs >= 2):
+    if (long and stands_out) or (_counts(column) and (stands_out or (not named and len(rows) > 2))):
         raise ValueError(
             f"the first column ({', '.join(column[:3])}{', ...' * (len(column) > 3)}) could be an index or data: "
             f"if it is an index, delete it or head it 'index'; if it is data, write {column[0]} as {column[0]}.0"
         )
     return False
+
+
+def _is_index_as_named(name: str, column: list[str]) -> bool:
+    """Whether a first column that is headed like an index is one."""
+    if name.lower() == "no" and not _rises(column) and all(_is_number(c) and 0 <= _number(c) <= 1 for c in column):
+        return False  # an outcome, as in "no, yes"
+    if not name or _is_whole_or_text([cell.removesuffix(".0") for cell in column]) or _spans_unit(column, 2):
+        return True
+    raise ValueError(
+        f"the first column, {name!r}, could be an index or data: if it is an index, delete it; if it is data, rename it"
+    )
 
 
 def _numbers(rows: list[_Row], delimiter: str) -> np.ndarray:
@@ -254,6 +264,13 @@ def _rises(cells: list[str]) -> bool:
 def _evenly_spaced(cells: list[str]) -> bool:
     steps = np.diff([_number(cell) for cell in cells if _is_number(cell)])
     return len(steps) > 3 and steps[0] > 0 and np.allclose(steps, steps[0])
+
+
+def _spans_unit(cells: list[str], fewest: int = 3) -> bool:
+    """Whether the cells go from 0 to 1 in even steps, as the levels of effort and outcome do."""
+    if len(cells) < fewest or not all(map(_is_number, cells)):
+        return False
+    return np.allclose([_number(cell) for cell in cells], np.linspace(0, 1, len(cells)), rtol=0, atol=0.007)
 
 
 def _has_decimals(body: list[list[str]]) -> bool:
