@@ -60,7 +60,7 @@ class Batch:
         self._actions_as_given = self._actions.reshape(self._action_shape)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({name: build.owned(value) for name, value in state.items()})
         self._take_views()  # A copy of a view no longer looks at the copy of its array.
 
     def reset(self, chosen: np.ndarray, generators: Iterable[np.random.Generator]) -> None:

@@ -1,6 +1,7 @@
 """From checked arguments to the arrays that the kernel works on."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -54,9 +55,19 @@ def snapshot(markets: Markets, market: int) -> Markets:
     copies = {"imposed": markets.imposed[:0].copy(), "figures": markets.figures[:, [market]].copy()}
     for name in set(Markets._fields) - {"rules", "scratch", *copies}:
         array = getattr(markets, name)
-        copies[name] = _zeros((1, *array.shape[1:]), array.dtype.type)
-        copies[name][0] = array[min(market, len(array) - 1)]
+        copies[name] = owned(array[min(market, len(array) - 1), None])
     return Markets(markets.rules, _scratch(markets.rules), **copies)
+
+
+def owned(value: Any) -> Any:
+    """`value` with a fresh copy of each array. An unpickled one may lie in read-only or shared memory, as under Ray."""
+    if isinstance(value, Markets | Rules | Scratch):
+        return type(value)(*map(owned, value))
+    if not isinstance(value, np.ndarray):
+        return value
+    copy = _zeros(value.shape, value.dtype.type)
+    copy[...] = value
+    return copy
 
 
 def seat_of_provider(rules: Rules) -> np.ndarray:

@@ -34,13 +34,13 @@ class Market:
         markets = build.build_markets(checked, 1)
         markets.keys[0] = build.episode_key(generator)
         kernel.reset(markets, np.zeros(1, np.int64))
-        self.__setstate__((checked, markets, {}))
+        self._take(checked, markets, {})
 
     @classmethod
     def of(cls, arguments: Arguments, markets: Markets, index: int) -> Self:
         """A copy of one market of a batch, as it stands now."""
         market = cls.__new__(cls)
-        market.__setstate__((arguments, build.snapshot(markets, index), {}))
+        market._take(arguments, build.snapshot(markets, index), {})
         return market
 
     @property
@@ -96,6 +96,10 @@ class Market:
         kept = self._optima[tolerance]
         return Optimum(kept.schedule.copy(), kept.reward, kept.lowest.copy(), kept.highest.copy())
 
+    def _take(self, arguments: Arguments, markets: Markets, optima: dict[float, Optimum]) -> None:
+        self.arguments, self._markets, self._optima = arguments, markets, optima
+        self._scratch_lock = threading.Lock()  # The kernel releases the GIL.
+
     def _checked(self, schedule: ArrayLike, dimensions: tuple[int, ...]) -> np.ndarray:
         rules, outcomes = self._markets.rules, self.arguments.outcomes
         form = f"{outcomes} incentives, one per outcome"
@@ -116,8 +120,7 @@ class Market:
         return self.arguments, self._markets, self._optima
 
     def __setstate__(self, state: tuple[Arguments, Markets, dict[float, Optimum]]) -> None:
-        self.arguments, self._markets, self._optima = state
-        self._scratch_lock = threading.Lock()  # The kernel releases the GIL.
+        self._take(*map(build.owned, state))
 
     def __copy__(self) -> Self:
         return self

@@ -198,7 +198,25 @@ def test_the_env_and_its_user_share_no_array():
     np.testing.assert_array_equal(action, FANNED[::-1])
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def through_read_only_memory(env):
+    """As Ray's object store hands it over."""
+    buffers = []
+    pickled = pickle.dumps(env, protocol=5, buffer_callback=buffers.append)
+    return pickle.loads(pickled, buffers=[bytes(buffer) for buffer in buffers])
+
+
+def test_an_unpickled_env_or_market_never_writes_to_the_memory_that_it_came_in():
+    env, buffers = started(1), []
+    pickled = pickle.dumps((env, Market(seed=0)), protocol=5, buffer_callback=buffers.append)
+    shared = [bytearray(buffer) for buffer in buffers]
+    twin, market = pickle.loads(pickled, buffers=shared)
+    twin.step(FANNED), twin.reset(), market.optimum()
+    assert shared == [bytearray(buffer) for buffer in buffers]
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env)), through_read_only_memory]
+)
 @pytest.mark.parametrize("env_id", IDS)
 def test_a_copy_made_in_mid_episode_goes_on_alike(env_id, clone):
     env = gymnasium.make(env_id, render_mode="rgb_array")
