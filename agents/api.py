@@ -60,6 +60,7 @@ def evaluate(
 def as_agent(agent: Any, env: str, arguments: Mapping[str, Any]) -> tuple[Agent, Arguments]:
     """Anything that `evaluate` takes as an `Agent`, and the env's arguments with the modes that it plays in."""
     if isinstance(agent, str | type):
+        _arguments(env, arguments)  # Refuse `steps` and the like before training, which would take them.
         agent = train(agent, env, **arguments)
     if isinstance(agent, Agent):
         checked = _arguments(env, {mode: getattr(agent.problem, mode) for mode in MODES} | dict(arguments))

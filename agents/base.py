@@ -6,7 +6,6 @@ import pickle
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import cloudpickle
@@ -54,11 +53,21 @@ class Agent:
     # The modes that it can use. It gets the first, unless the config sets another.
     action_modes: ClassVar[tuple[str, ...]] = ("schedule",)
     observation_modes: ClassVar[tuple[str, ...]] = ("history",)
+    # Whether it trains by playing steps, as all but the yardsticks do.
+    is_learner: ClassVar[bool] = True
     # Whether what it has learned holds for one incentive grid only.
     bound_to_grid: ClassVar[bool] = False
-    # The settings that `train` or `train.py` built it with, so that it can be built again when it is loaded.
-    built_with: Mapping[str, Any] = MappingProxyType({})
+    # The settings that it can play without. A built-in agent's file leaves them out where they are objects.
+    training_only: ClassVar[tuple[str, ...]] = ()
+    built_with: Mapping[str, Any]  # its settings, so that it can be built again when it is loaded
     trained_steps: int = 0
+
+    def __new__(cls, *given: Any, **named: Any) -> Self:
+        agent = super().__new__(cls)
+        names = [parameter.name for parameter in _settings_of(cls)] if given[2:] else []
+        settings = dict(zip(names, given[2:], strict=False)) | named
+        agent.built_with = {name: value for name, value in settings.items() if name not in ("problem", "seed")}
+        return agent
 
     def __init__(self, problem: Problem, seed: int) -> None:
         self.problem = problem
@@ -97,10 +106,14 @@ class Agent:
     def checked_settings(cls, given: Mapping[str, Any], problem: Problem) -> dict[str, Any]:
         """`given` with the defaults filled in. A `ValueError` names a setting that `__init__` would not take."""
         try:
+            inspect.signature(cls.__init__).bind_partial("self", "problem", "seed")
+        except TypeError:
+            raise ValueError("its __init__ must start with (self, problem, seed)") from None
+        try:
             hints = typing.get_type_hints(cls.__init__, include_extras=True)
         except NameError:  # An annotation that only a type checker can resolve.
             hints = {}
-        parameters = list(inspect.signature(cls.__init__).parameters.values())[3:]
+        parameters = _settings_of(cls)
         declared = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
         takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
         # Aliases keep a setting's name from clashing with an attribute of pydantic's own.
@@ -123,10 +136,8 @@ class Agent:
         if problem == self.problem:
             return self
         needed = ["outcomes", "action_mode", "observation_mode"]
-        needed += ["levels"] * (problem.observation_mode == "level") + [
-            "incentive_range",
-            "resolution",
-        ] * self.bound_to_grid
+        needed += ["levels"] if problem.observation_mode == "level" else []
+        needed += ["incentive_range", "resolution"] if self.bound_to_grid else []
         for name in needed:
             if (own := getattr(self.problem, name)) != (asked := getattr(problem, name)):
                 raise ValueError(f"the agent was built for {name}={own!r}, and cannot play with {name}={asked!r}")
@@ -142,6 +153,10 @@ class Agent:
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         """Take up what `state` returned, in a newly built agent with the same settings."""
         vars(self).update(pickle.loads(state["pickle"].tobytes()))
+
+
+def _settings_of(kind: type[Agent]) -> list[inspect.Parameter]:
+    return list(inspect.signature(kind.__init__).parameters.values())[3:]
 
 
 class Policy(Agent):

@@ -12,6 +12,7 @@ import typer
 from rich.console import Console
 
 from incentive_env.agents.cluster import ray_cluster
+from incentive_env.agents.earlier_runs import code_folders, completed_from_source
 from incentive_env.agents.monitor import tensorboard_writer
 from incentive_env.agents.plan import DEFAULT_AGENTS, Plan, make_plan
 from incentive_env.agents.registry import BUILT_IN
@@ -19,7 +20,6 @@ from incentive_env.agents.resolved import resolve
 from incentive_env.agents.run import run
 from incentive_env.agents.run_config import RunConfig
 from incentive_env.agents.run_folder import CONFIG, RunFolder, has_run, new_run_path
-from incentive_env.agents.saving import saved_agent_name
 from incentive_env.agents.workers import Runner, in_processes, in_this_process
 from incentive_env.presets import IDS
 from incentive_env.rom.command import run_command
@@ -64,8 +64,11 @@ def train(
     if settings.load:
         if steps is not None:
             raise ValueError("--steps cannot go with --load: saved agents are scored with no training")
-        settings, folder = _completed_from_source(settings, Path(settings.load), folder, config is None)
-    own_folders = [Path.cwd(), folder.resolve()]  # where a user's `module:Class` may be
+        if seeds not in (None, 1) and Path(settings.load).is_file():
+            raise ValueError("--seeds cannot go with one agent's file: load its run's folder for every seed")
+        settings = completed_from_source(settings, Path(settings.load))
+    earlier = code_folders(*(Path(path) for path in (config, settings.load) if path))
+    own_folders = list(dict.fromkeys([Path.cwd(), folder.resolve(), *earlier]))  # where a `module:Class` may be
     sys.path += [str(path) for path in own_folders if str(path) not in sys.path]
     plan = make_plan(settings, folder)
     resolved, inputs = resolve(plan)
@@ -76,7 +79,7 @@ def train(
     with _runner(plan, jobs, ray, own_folders) as runner:
         run_folder = RunFolder(out or new_run_path(Path("runs")))
         go_on = f"--resume --out {shlex.quote(str(run_folder.path))}"
-        with run_folder.opened(resolved, inputs, resume):
+        with run_folder.opened(resolved, inputs, own_folders, resume):
             console.print(f"Writing to {run_folder.path}", soft_wrap=True)
             try:
                 failed = run(plan, run_folder, runner, console, tensorboard)
@@ -87,26 +90,6 @@ def train(
     if failed:
         tracebacks = run_folder.failure_path(failed[0]).parent
         raise ValueError(f"{len(failed)} job(s) failed. The tracebacks are in {tracebacks}; {go_on} tries them again.")
-
-
-def _completed_from_source(settings: RunConfig, source: Path, folder: Path, bare: bool) -> tuple[RunConfig, Path]:
-    """Take from what is loaded whatever the settings leave open. With no config or env of their own, that is all."""
-    own = settings.model_dump(exclude_unset=True)
-    if source.is_file():
-        return RunConfig.parse({"agents": [saved_agent_name(source)], "seeds": 1} | own), folder
-    if not has_run(source):
-        raise ValueError(f"--load takes a run's folder or a saved agent's file, and {source} is neither")
-    earlier = RunConfig.read(source / CONFIG)
-    same_market = bare and not settings.env
-    kept = {"agents", "seeds", "episodes", "split"} | ({"env"} if same_market else set())
-    agents = tuple(f"{name}." for name in settings.agents or earlier.agents or ())
-    sweep = {
-        key: values
-        for key, values in earlier.sweep.items()
-        if key == "steps" or key.startswith(agents) or (same_market and "." not in key)
-    }
-    completed = earlier.model_dump(include=kept) | own | {"sweep": sweep | settings.sweep}
-    return RunConfig.parse(completed), source if same_market else folder
 
 
 def _runner(plan: Plan, jobs: int | None, ray: str | None, own_folders: list[Path]) -> AbstractContextManager[Runner]:

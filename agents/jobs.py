@@ -71,17 +71,21 @@ Notify = Callable[[Progress | Logged], None]
 
 
 def run_job(job: Job, notify: Notify) -> Finished | Failed:
-    # One thread, and seeded global generators, make a job's numbers the same wherever and whenever it runs.
-    random.seed(agent_seed(job.seed))
-    np.random.seed(agent_seed(job.seed))  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)
-        torch.manual_seed(agent_seed(job.seed))
+    _make_repeatable(job)
     try:
         with threadpool_limits(1):
             return _train_and_score(job, _Watch(job, notify))
     except (Exception, SystemExit):
         return Failed(traceback.format_exc())
+
+
+def _make_repeatable(job: Job) -> None:
+    """One thread, and seeded global generators, make a job's numbers the same wherever and whenever it runs."""
+    random.seed(agent_seed(job.seed))
+    np.random.seed(agent_seed(job.seed))  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+        torch.manual_seed(agent_seed(job.seed))
 
 
 def _train_and_score(job: Job, watch: "_Watch") -> Finished:
@@ -97,6 +101,7 @@ def _train_and_score(job: Job, watch: "_Watch") -> Finished:
     save_agent(agent, saved)
     if recipe.steps and not watch.curve:  # An agent whose own `train` reports no progress.
         watch.trained(agent, agent.trained_steps)
+    _make_repeatable(job)  # A loaded agent meets the same generators as one that has just trained.
     evaluation = play(
         agent, recipe.arguments, job.episodes, lambda done: watch.tell("scoring", done / len(job.episodes))
     )

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -12,13 +12,14 @@ from typing import Any
 
 from incentive_env.agents.episodes import check_horizon, has_optimum
 from incentive_env.agents.problem import Problem
-from incentive_env.agents.registry import BUILT_IN, MODES, Recipe, agent_class, preset_of
-from incentive_env.agents.run_config import RunConfig
+from incentive_env.agents.registry import BUILT_IN, MODES, Recipe, agent_class, preset_of, with_modes
+from incentive_env.agents.run_config import RunConfig, flattened
 from incentive_env.agents.saving import load_agent
 from incentive_env.build import market_bytes
 from incentive_env.config import Arguments
 from incentive_env.fields import unknown_name
 from incentive_env.presets import IDS
+from incentive_env.rom.cases import CASES
 
 DEFAULT_AGENTS = ("none", "fixed", "oracle", "tabular", "ppo")
 MAX_JOBS = 100_000
@@ -78,23 +79,30 @@ class Plan:
 
 def make_plan(config: RunConfig, folder: Path) -> Plan:
     """Check a whole config. A `ValueError` names its first mistake."""
-    market_keys = [key for key in config.sweep if "." not in key and key != "steps"]
-    _check_size(config, market_keys)
-    variants = [_variant(config, folder, *choice) for choice in _crossed(config, market_keys)]
-    solvable = all(has_optimum(variant.arguments) for variant in variants)
-    agents = config.agents or [name for name in DEFAULT_AGENTS if solvable or name != "oracle"]
-    agents = list(dict.fromkeys(name if ":" in name else name.lower() for name in agents))
+    agents = list(dict.fromkeys(name if ":" in name else name.lower() for name in config.agents or DEFAULT_AGENTS))
+    _check_size(config, agents)
+    variants = [_variant(config, folder, *choice) for choice in _crossed(config, config.market_keys)]
+    if not config.agents and not all(has_optimum(variant.arguments) for variant in variants):
+        agents.remove("oracle")
     config = config.changed(agents=agents)
-    for name in agents:
-        agent_class(name)
     for name in config.agent.keys() - {*BUILT_IN, *agents}:
-        if ":" not in name:
-            raise ValueError(unknown_name("agent table", name, dict.fromkeys([*BUILT_IN, *agents])))
+        try:
+            agent_class(name)  # A table may belong to an agent that this run leaves out.
+        except ValueError:
+            raise ValueError(unknown_name("agent table", name, dict.fromkeys([*BUILT_IN, *agents]))) from None
     for key in config.sweep:
         if "." in key and not any(key.startswith(f"{name}.") for name in agents):
             raise ValueError(f"the sweep's {key} belongs to none of this run's agents: {', '.join(agents)}")
     entries = [entry for variant in variants for name in agents for entry in _entries(config, variant, name)]
     return Plan(config, folder, variants, entries)
+
+
+def with_files_mapped(key: str, value: Any, change: Callable[[str], str]) -> Any:
+    """The value of the env's argument `key`, with `change` applied to each path in it."""
+    if isinstance(value, list) and key == "quality_models":
+        return [with_files_mapped(key, entry, change) for entry in value]
+    is_path = key in FILE_ARGUMENTS and isinstance(value, str) and value.lower() not in (case.name for case in CASES)
+    return change(value) if is_path else value
 
 
 def file_name(*parts: str) -> str:
@@ -116,17 +124,18 @@ def _titled(name: str, labels: Labels) -> str:
     return ", ".join([name, *(f"{key}={label}" for key, label in labels.items())])
 
 
-def _check_size(config: RunConfig, market_keys: list[str]) -> None:
+def _check_size(config: RunConfig, agents: list[str]) -> None:
     def combinations(keys: list[str]) -> int:
         return math.prod(len(config.sweep[key]) for key in keys)
 
-    per_market = sum(combinations(_agent_keys(config, name)) for name in config.agents or DEFAULT_AGENTS)
-    if (jobs := combinations(market_keys) * per_market * config.seeds) > MAX_JOBS:
+    per_market = sum(combinations(_agent_keys(config, name)) for name in agents)
+    if (jobs := combinations(config.market_keys) * per_market * config.seeds) > MAX_JOBS:
         raise ValueError(f"the sweep, agents and seeds make {jobs:,} jobs, past the limit of {MAX_JOBS:,}")
 
 
 def _agent_keys(config: RunConfig, name: str) -> list[str]:
-    return [key for key in config.sweep if key == "steps" or key.startswith(f"{name}.")]
+    is_learner = agent_class(name).is_learner
+    return [key for key in config.sweep if (key == "steps" and is_learner) or key.startswith(f"{name}.")]
 
 
 def _crossed(config: RunConfig, keys: list[str]) -> Iterator[tuple[dict[str, Any], Labels]]:
@@ -138,16 +147,12 @@ def _crossed(config: RunConfig, keys: list[str]) -> Iterator[tuple[dict[str, Any
 
 
 def _labels(key: str, values: list[Any]) -> list[str]:
-    def shown(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(shown, value))
-        # A file's folder is left out, since the run's own config names a copy.
-        return Path(value).name if isinstance(value, str) and key in FILE_ARGUMENTS else value
-
     if key == "env":
         labels = [IDS[preset_of(value)] for value in values]
     else:
-        labels = [value if isinstance(value, str) else json.dumps(value, default=str) for value in map(shown, values)]
+        # A file's folder is left out, since the run's own config names a copy.
+        shown = [with_files_mapped(key, value, lambda path: Path(path).name) for value in values]
+        labels = [value if isinstance(value, str) else json.dumps(value, default=str) for value in shown]
     if len(set(labels)) < len(labels) or max(map(len, labels)) > 100:
         return [f"#{place + 1} {label[:40]}" for place, label in enumerate(labels)]
     return labels
@@ -162,6 +167,9 @@ def _variant(config: RunConfig, folder: Path, swept: dict[str, Any], labels: Lab
             f"[env] lists the arguments of the preset {given['preset']!r}, which would undo those of {IDS[preset]}: "
             "keep only the arguments that you mean to set, and delete preset"
         )
+    for name, field in Arguments.model_fields.items():
+        if field.default is None and given.get(name) is False:  # TOML has no None.
+            given[name] = None
     arguments = Arguments.parse(given, folder)
     check_horizon(arguments)
     market_bytes(arguments)
@@ -202,14 +210,20 @@ def _loaded_entry(config: RunConfig, source: Path, variant: Variant, name: str, 
         paths = [source] if source.is_file() else [source / "agents" / f"{job}.npz" for job in names]
         for path in filter(Path.is_file, paths):
             return path
-        raise ValueError(f"there is no saved agent {paths[0]}: name an agent's own file, or other agents or seeds")
+        raise ValueError(
+            f"there is no saved agent {paths[-1]}. Name other agents or seeds; or, to score one of a sweep's agents "
+            "on another market, its own file"
+        )
 
     paths, kind = tuple(map(saved, range(config.seeds))), agent_class(name)
-    agent = load_agent(paths[0], kind)
-    bound = {mode: getattr(agent.problem, mode) for mode in MODES}
-    recipe = Recipe.check(kind, variant.arguments, {**agent.built_with, **bound}, steps=0)
     try:
-        agent.moved_to(Problem.of(recipe.arguments))
-    except ValueError as error:
-        raise ValueError(f"{paths[0]}: {error}") from None
-    return Entry(variant, name, labels, recipe, paths)
+        agent = load_agent(paths[0], kind)
+        arguments = with_modes(kind, variant.arguments, {mode: getattr(agent.problem, mode) for mode in MODES})
+        agent.moved_to(Problem.of(arguments))
+    except Exception as error:  # A user's class can raise anything.
+        raise ValueError(f"cannot load {paths[0]}: {error if isinstance(error, ValueError) else repr(error)}") from None
+    kept = flattened(json.loads(json.dumps(agent.built_with, default=str)))
+    for key, value in flattened(config.agent.get(name, {})).items():
+        if key not in ("steps", *MODES) and kept.get(key) != value:
+            raise ValueError(f"[agent.{name}] sets {key} to {value!r}, but a loaded agent keeps its saved settings")
+    return Entry(variant, name, labels, Recipe(kind, {}, arguments, steps=0), paths)

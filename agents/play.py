@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,17 +17,17 @@ from incentive_env.config import Arguments
 from incentive_env.env import IncentiveEnv
 from incentive_env.vector import IncentiveVectorEnv
 
+Player = TypeVar("Player", bound=Agent)
+
 AVERAGED_RUNS = 10  # as in Hermoso and Lopes Cardoso's Figure 2
 
 _CURVE_POINTS = 2000
 _GROUP_BYTES = 2**27  # what the markets that a policy plays at once may take, with their traces
 
 
-def player(agent: Agent, episode: Episode) -> Agent:
-    """The agent that plays a held-out market: a copy, with chance of its own, unless it has stopped learning."""
-    if isinstance(agent, Policy):
-        return agent
-    twin = copy.deepcopy(agent)
+def player(agent: Player, episode: Episode) -> Player:
+    """The agent that plays a held-out market: a copy, with chance of its own. A policy's copy shares its networks."""
+    twin = copy.copy(agent) if isinstance(agent, Policy) else copy.deepcopy(agent)
     twin.rng = np.random.default_rng(play_seed(agent.seed, episode.seed))
     if isinstance(twin, Oracle):
         twin.foresee(episode)
@@ -49,7 +49,7 @@ def play(
         group = episodes[first : first + size]
         trace = _Trace(arguments, len(group))
         if isinstance(agent, Policy):
-            _play_together(agent, arguments, group, trace)
+            _play_together(player(agent, group[0]), arguments, group, trace)
         else:
             _play_alone(player(agent, group[0]), env, group[0], trace)
         for column, episode in enumerate(group):

@@ -1,9 +1,12 @@
 """From names to envs and agents, and from those to an agent that is ready to train."""
 
 import copy
+import hashlib
 import importlib
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +15,7 @@ from incentive_env.agents.base import Agent, Training, ignore
 from incentive_env.agents.episodes import has_optimum
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.seeds import agent_seed
-from incentive_env.agents.yardsticks import Oracle, Yardstick
+from incentive_env.agents.yardsticks import Oracle
 from incentive_env.config import Arguments
 from incentive_env.fields import named, unknown_name, whole_number
 from incentive_env.presets import IDS
@@ -50,11 +53,13 @@ def agent_class(name: str) -> type[Agent]:
         raise ValueError(unknown_name("agent", name, [*BUILT_IN, "module:Class"]))
     module, _, attribute = (f"incentive_env.agents.{BUILT_IN[name]}" if name in BUILT_IN else name).partition(":")
     try:
-        found = getattr(importlib.import_module(module), attribute)
+        imported = importlib.import_module(module)
     except Exception as error:  # A user's module can raise anything.
         if name in BUILT_IN and isinstance(error, ModuleNotFoundError):
             raise ValueError(f"agent {name} needs {error.name}: install incentive-env's [train] extra") from None
         raise ValueError(f"agent {name} cannot be imported: {type(error).__name__}: {error}") from None
+    if (found := getattr(imported, attribute, None)) is None:
+        raise ValueError(f"agent {name} cannot be imported: {imported.__file__ or module} has no {attribute!r}")
     if not (isinstance(found, type) and issubclass(found, Agent)):
         raise ValueError(f"agent {name} must be a subclass of incentive_env.agents.Agent")
     return found
@@ -63,6 +68,19 @@ def agent_class(name: str) -> type[Agent]:
 def name_of(kind: type[Agent]) -> str:
     path = f"{kind.__module__}:{kind.__qualname__}"
     return next((name for name, where in BUILT_IN.items() if path == f"incentive_env.agents.{where}"), path)
+
+
+def code_of(kind: type[Agent]) -> str:
+    """A hash of the user's modules that define an agent and its bases. It is empty for a built-in agent."""
+    names = {base.__module__ for base in kind.__mro__ if not base.__module__.startswith("incentive_env.")}
+    files = [Path(file) for name in sorted(names) if (file := getattr(sys.modules.get(name), "__file__", None))]
+    code = b"".join(file.read_bytes() for file in files if file.is_file())
+    return hashlib.sha256(code).hexdigest() if code else ""
+
+
+def with_modes(kind: type[Agent], arguments: Arguments, own: Mapping[str, Any]) -> Arguments:
+    """`arguments` with the modes that an agent plays in. A mode that `arguments` or `own` sets binds it."""
+    return arguments.changed(**{mode: _mode(kind, mode, arguments, own.get(mode)) for mode in MODES})
 
 
 @dataclass(frozen=True)
@@ -78,19 +96,20 @@ class Recipe:
     def check(
         cls, kind: type[Agent], arguments: Arguments, settings: Mapping[str, Any], steps: int | None = None
     ) -> "Recipe":
-        """`settings` may also hold `steps` and the two modes. A mode that `arguments` sets binds the agent."""
-        settings, name = dict(settings), name_of(kind)
-        modes = {mode: _mode(kind, mode, arguments, settings.pop(mode, None)) for mode in MODES}
-        arguments = arguments.changed(**modes)
+        """`settings` may also hold `steps` and the two modes."""
+        arguments = with_modes(kind, arguments, settings)
+        settings = {name: value for name, value in settings.items() if name not in MODES}
         if issubclass(kind, Oracle) and not has_optimum(arguments):
             raise ValueError("agent oracle needs the exact optimum, and this grid is too large for it")
         try:
-            own_steps = None if issubclass(kind, Yardstick) else settings.pop("steps", None)
-            steps = next(s for s in (steps, own_steps, kind.default_steps(arguments)) if s is not None)
-            steps = 0 if issubclass(kind, Yardstick) else named("steps", whole_number, steps, 0)
+            if kind.is_learner:
+                own_steps = settings.pop("steps", kind.default_steps(arguments))
+                steps = named("steps", whole_number, own_steps if steps is None else steps, 0)
+            else:
+                steps = 0
             return cls(kind, kind.checked_settings(settings, Problem.of(arguments)), arguments, steps)
         except ValueError as error:
-            raise ValueError(f"agent {name}: {error}") from None
+            raise ValueError(f"agent {name_of(kind)}: {error}") from None
 
     def build(self, seed: int) -> Agent:
         return build_agent(self.kind, Problem.of(self.arguments), agent_seed(seed), self.settings)
@@ -121,7 +140,7 @@ def build_agent(kind: type[Agent], problem: Problem, seed: int, settings: Mappin
 
 
 def _mode(kind: type[Agent], mode: str, arguments: Arguments, own: Any) -> str:
-    usable = getattr(kind, f"{mode}s")
+    usable = np.atleast_1d(getattr(kind, f"{mode}s")).tolist()  # ("adjust") without its comma is a string
     asked = getattr(arguments, mode) if mode in arguments.model_fields_set else None
     if own is not None and asked not in (None, own):
         raise ValueError(f"agent {name_of(kind)} is given {mode} {own!r}, but the env is given {asked!r}")

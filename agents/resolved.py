@@ -3,33 +3,30 @@
 import hashlib
 import tomllib
 from collections.abc import Mapping
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tomli_w
 
-from incentive_env.agents.plan import FILE_ARGUMENTS, Entry, Plan
-from incentive_env.agents.registry import MODES
-from incentive_env.agents.saving import storable
-from incentive_env.agents.yardsticks import Yardstick
-from incentive_env.rom.cases import CASES
+from incentive_env.agents.plan import FILE_ARGUMENTS, Entry, Plan, with_files_mapped
+from incentive_env.agents.registry import BUILT_IN, MODES
 
 
 def resolve(plan: Plan) -> tuple[dict[str, Any], dict[str, Path]]:
     """The config with its defaults filled in, and the files that it names: where each copy goes, and its source."""
     config, files = plan.config, dict[str, Path]()
 
-    def copied(key: str, value: Any) -> Any:
-        if isinstance(value, list) and key == "quality_models":
-            return [copied(key, entry) for entry in value]
-        if key not in FILE_ARGUMENTS or not isinstance(value, str) or value.lower() in (case.name for case in CASES):
-            return value
-        source = plan.folder / Path(value).expanduser()
+    def copy_of(path: str) -> str:
+        source = plan.folder / expanduser(path)
         # Named by its content, so that a changed file is a changed config.
         copy = f"inputs/{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}/{source.name}"
         files[copy] = source
         return copy
+
+    def copied(key: str, value: Any) -> Any:
+        return with_files_mapped(key, value, copy_of)
 
     env = {key: copied(key, value) for key, value in config.env.items()}
     if not plan.variants[0].labels:  # Otherwise the defaults differ between variants, and each id fixes its own.
@@ -57,9 +54,12 @@ def _agent_table(plan: Plan, name: str) -> dict[str, Any]:
 
 def _settings(entry: Entry) -> Mapping[str, Any]:
     recipe = entry.recipe
-    steps = {} if issubclass(recipe.kind, Yardstick) else {"steps": recipe.steps}
-    return steps | storable(recipe.settings)
+    steps = {"steps": recipe.steps} if recipe.kind.is_learner else {}
+    # A user's defaults stay in their code: TOML could not give them all back as they were.
+    return steps | (recipe.settings if entry.agent in BUILT_IN else {})
 
 
 def _plain(value: Any) -> Any:
+    if value is None:
+        return False
     return value.tolist() if isinstance(value, np.ndarray) else value

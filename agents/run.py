@@ -12,6 +12,7 @@ from incentive_env.agents.episodes import Episode, held_out
 from incentive_env.agents.jobs import CURVE_EPISODES, Failed, Job, Result
 from incentive_env.agents.monitor import Monitor
 from incentive_env.agents.plan import Plan, Variant, named_by
+from incentive_env.agents.registry import code_of
 from incentive_env.agents.report import report
 from incentive_env.agents.run_folder import RunFolder
 from incentive_env.agents.seeds import Split
@@ -22,16 +23,19 @@ from incentive_env.agents.workers import Runner
 
 def run(plan: Plan, folder: RunFolder, runner: Runner, console: Console, tensorboard: bool) -> list[str]:
     """Returns the names of the jobs that failed."""
-    names = [entry.job_name(seed) for entry in plan.entries for seed in range(plan.config.seeds)]
-    results = {name: result for name in names if (result := folder.result(name))}
+    code = {kind: code_of(kind) for kind in {entry.recipe.kind for entry in plan.entries}}
+    codes = {
+        entry.job_name(seed): code[entry.recipe.kind] for entry in plan.entries for seed in range(plan.config.seeds)
+    }
+    results = _finished(folder, codes, console)
     failed, next_write = [], 0.0
     try:
         with (
-            Monitor(console, folder.path / "tensorboard", len(names), len(results)) as monitor,
+            Monitor(console, folder.path / "tensorboard", len(codes), len(results)) as monitor,
             closing(runner(_jobs(plan, results, tensorboard), monitor.notify)) as outcomes,
         ):
             for name, outcome in outcomes:
-                folder.store(name, outcome)
+                folder.store(name, codes[name], outcome)
                 if isinstance(outcome, Failed):
                     failed.append(name)
                     monitor.ended(name, f"failed: {outcome.traceback.strip().splitlines()[-1]}")
@@ -45,6 +49,17 @@ def run(plan: Plan, folder: RunFolder, runner: Runner, console: Console, tensorb
         write_results(folder.path, plan, summarise(plan, results))
     _conclude(plan, folder, results, console)
     return failed
+
+
+def _finished(folder: RunFolder, codes: Mapping[str, str], console: Console) -> dict[str, Result]:
+    results = {}
+    for name, code in codes.items():
+        try:
+            if result := folder.result(name, code):
+                results[name] = result
+        except ValueError as error:
+            console.print(f"Redoing {name}: {error}. Its old files are in {folder.set_aside(name)}", soft_wrap=True)
+    return results
 
 
 def _jobs(plan: Plan, done: Mapping[str, Result], logs: bool) -> Iterator[Job]:

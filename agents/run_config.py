@@ -61,6 +61,11 @@ class RunConfig(BaseModel):
             raise ValueError(f"{path}: {error}") from None
         return config.changed(load=str(path.parent / config.load)) if config.load else config
 
+    @property
+    def market_keys(self) -> list[str]:
+        """The sweep's keys that change the market, not an agent."""
+        return [key for key in self.sweep if "." not in key and key != "steps"]
+
     def changed(self, **changes: Any) -> Self:
         return self.parse(self.model_dump(exclude_unset=True) | changes)
 

@@ -3,7 +3,7 @@
 import json
 import platform
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from importlib import metadata
@@ -49,7 +49,9 @@ class RunFolder:
         self.path = path
 
     @contextmanager
-    def opened(self, config: Mapping[str, Any], inputs: Mapping[str, Path], resume: bool) -> Iterator[None]:
+    def opened(
+        self, config: Mapping[str, Any], inputs: Mapping[str, Path], code_folders: Sequence[Path], resume: bool
+    ) -> Iterator[None]:
         """Start a run here, or go on with the same one, and keep other runs out meanwhile."""
         if not resume:
             self._check_empty()
@@ -63,7 +65,7 @@ class RunFolder:
                 record = self._checked_record(config)
             else:
                 self._check_empty()
-                record = {"version": FORMAT_VERSION, "config": config, "software": []}
+                record = {"version": FORMAT_VERSION, "config": config, "software": [], "code_folders": code_folders}
                 for copy, source in inputs.items():
                     write_whole(self.path / copy, source.read_bytes())
                 write_whole(self.path / CONFIG, tomli_w.dumps(config).encode())
@@ -72,22 +74,42 @@ class RunFolder:
             write_whole(self.path / _RECORD, json.dumps(record, indent=1, default=str).encode())
             yield
 
-    def store(self, job: str, outcome: Finished | Failed) -> None:
+    def code_folders(self) -> list[Path]:
+        """Where the run looked for its user's modules."""
+        return [Path(folder) for folder in self._record()["code_folders"]]
+
+    def store(self, job: str, code: str, outcome: Finished | Failed) -> None:
+        """`code` is the hash of the agent's code."""
         if isinstance(outcome, Failed):
             write_whole(self.failure_path(job), outcome.traceback.encode(errors="backslashreplace"))
             return
-        write_whole(self.path / "agents" / f"{job}.npz", outcome.saved_agent)
+        write_whole(self._agent_path(job), outcome.saved_agent)
         # The result goes last: it is what marks the job as done.
         arrays = {name: value for name, value in vars(outcome.result).items() if name != "evaluation"}
-        save_arrays(self._result_path(job), _RESULT, FORMAT_VERSION, arrays | outcome.result.evaluation.arrays())
+        arrays |= outcome.result.evaluation.arrays() | {"code": code}
+        save_arrays(self._result_path(job), _RESULT, FORMAT_VERSION, arrays)
         self.failure_path(job).unlink(missing_ok=True)
 
-    def result(self, job: str) -> Result | None:
-        if not self._result_path(job).exists():
+    def result(self, job: str, code: str) -> Result | None:
+        """A finished job's result. A `ValueError` says why it cannot be used."""
+        if not (path := self._result_path(job)).exists():
             return None
-        names = ["train_steps", "train_seconds", "learning_curve", *(field.name for field in fields(Evaluation))]
-        steps, seconds, curve, *played = load_arrays(self._result_path(job), _RESULT, FORMAT_VERSION, names).values()
+        names = ["code", "train_steps", "train_seconds", "learning_curve", *(each.name for each in fields(Evaluation))]
+        made_by, steps, seconds, curve, *played = load_arrays(path, _RESULT, FORMAT_VERSION, names).values()
+        if str(made_by) != code:
+            raise ValueError("its agent's code has changed since it ran")
         return Result(int(steps), float(seconds), curve, Evaluation(*played))
+
+    def set_aside(self, job: str) -> Path:
+        """Move a job's files out of the way, and return where they went."""
+        folder = new_run_path(self.path / "replaced" / job)
+        for name, path in (("result.npz", self._result_path(job)), ("agent.npz", self._agent_path(job))):
+            with suppress(FileNotFoundError):
+                path.rename(folder / name)
+        return folder
+
+    def _agent_path(self, job: str) -> Path:
+        return self.path / "agents" / f"{job}.npz"
 
     def failure_path(self, job: str) -> Path:
         return self.path / "failures" / f"{job}.txt"
@@ -100,21 +122,24 @@ class RunFolder:
             go_on = ", or add --resume to finish that run" if has_run(self.path) else ""
             raise ValueError(f"{self.path} is not empty: choose another --out{go_on}")
 
-    def _checked_record(self, config: Mapping[str, Any]) -> dict[str, Any]:
+    def _record(self) -> dict[str, Any]:
         try:
             record = json.loads((self.path / _RECORD).read_bytes())
-            newer = record["version"] > FORMAT_VERSION
-            before = {} if newer else flattened(record["config"])
+            if record["version"] <= FORMAT_VERSION:
+                return {name: record[name] for name in ("version", "config", "software", "code_folders")}
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{self.path / _RECORD} is damaged ({error})") from None
-        if newer:
-            raise ValueError(f"{self.path} is from a newer release: upgrade incentive-env")
+        raise ValueError(f"{self.path} is from a newer release: upgrade incentive-env")
+
+    def _checked_record(self, config: Mapping[str, Any]) -> dict[str, Any]:
+        record = self._record()
+        before = flattened(record["config"])
         now = flattened(json.loads(json.dumps(config, default=str)))
         for key in sorted(before.keys() | now.keys(), key=lambda key: (key.count("."), key)):
             if before.get(key) != now.get(key):
                 was, new = (f"{side.get(key, 'not set')!s:.60}" for side in (before, now))
                 raise ValueError(f"cannot resume with a changed config: {key} was {was}, and is now {new}")
-        return dict(record)
+        return record
 
 
 def _software() -> dict[str, str]:

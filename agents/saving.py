@@ -2,7 +2,13 @@
 
 import dataclasses
 import json
+import pickle
+import pkgutil
+from contextlib import suppress
 from typing import IO, Any
+
+import cloudpickle
+import numpy as np
 
 from incentive_env.agents.base import Agent
 from incentive_env.agents.problem import Problem
@@ -15,16 +21,19 @@ FORMAT_VERSION = 1
 
 def save_agent(agent: Agent, path: StrPath | IO[bytes]) -> None:
     """Write an agent as it stands, whole or not at all."""
-    state = {f"state.{name}": array for name, array in agent.state().items()}
+    name, arrays = name_of(type(agent)), {f"state.{name}": array for name, array in agent.state().items()}
+    settings = _built_in_settings(agent) if name in BUILT_IN else dict(agent.built_with)
+    if name not in BUILT_IN and not _is_json(settings):
+        arrays["settings"], settings = np.frombuffer(cloudpickle.dumps(settings), np.uint8), {}
     description = {
-        "agent": name_of(type(agent)),
+        "agent": name,
         "problem": dataclasses.asdict(agent.problem),
         "seed": agent.seed,
         "trained_steps": agent.trained_steps,
-        "settings": storable(agent.built_with),
-        "arrays": list(state),
+        "settings": settings,
+        "arrays": list(arrays),
     }
-    save_arrays(path, FORMAT, FORMAT_VERSION, {"description": json.dumps(description), **state})
+    save_arrays(path, FORMAT, FORMAT_VERSION, {"description": json.dumps(description, default=_as_json), **arrays})
 
 
 def load_agent(path: StrPath | IO[bytes], kind: type[Agent] | None = None) -> Agent:
@@ -34,16 +43,21 @@ def load_agent(path: StrPath | IO[bytes], kind: type[Agent] | None = None) -> Ag
     class as `kind`.
     """
     description = _description(path)
-    name = description["agent"]
+    name, settings = description["agent"], description["settings"]
     if kind is None and name not in BUILT_IN:
         raise ValueError(f"{path} holds the user's agent {name}: if you trust the file, pass that class as `kind`")
     kind = kind or agent_class(name)
     if name_of(kind).rpartition(":")[2] != name.rpartition(":")[2]:
         raise ValueError(f"{path} holds the agent {name}, not {name_of(kind)}")
     problem = Problem(**description["problem"] | {"incentive_range": tuple(description["problem"]["incentive_range"])})
-    agent = build_agent(kind, problem, description["seed"], kind.checked_settings(description["settings"], problem))
-    state = load_arrays(path, FORMAT, FORMAT_VERSION, description["arrays"])
-    agent.restore({name.removeprefix("state."): array for name, array in state.items()})
+    arrays = load_arrays(path, FORMAT, FORMAT_VERSION, description["arrays"])
+    pickled_settings = arrays.pop("settings", None)
+    if name_of(kind) in BUILT_IN:
+        settings = kind.checked_settings(settings, problem)
+    elif pickled_settings is not None:
+        settings = pickle.loads(pickled_settings.tobytes())
+    agent = build_agent(kind, problem, description["seed"], settings)
+    agent.restore({name.removeprefix("state."): array for name, array in arrays.items()})
     agent.trained_steps = description["trained_steps"]
     return agent
 
@@ -56,12 +70,30 @@ def _description(path: StrPath | IO[bytes]) -> dict[str, Any]:
     return dict(json.loads(str(load_arrays(path, FORMAT, FORMAT_VERSION, ["description"])["description"])))
 
 
-def storable(settings: Any) -> dict[str, Any]:
-    """The settings that JSON and TOML can both hold. The others are defaults in a user's code, and stay there."""
+def _built_in_settings(agent: Agent) -> dict[str, Any]:
+    settings = {}
+    for name, value in agent.built_with.items():
+        try:
+            settings[name] = json.loads(json.dumps(value, default=_as_json))
+        except TypeError as error:
+            if name not in agent.training_only:
+                raise ValueError(f"the setting {name} cannot be saved: {error}") from None
+    return settings
 
-    def is_plain(value: Any) -> bool:
-        if isinstance(value, dict):
-            return all(isinstance(key, str) and is_plain(entry) for key, entry in value.items())
-        return all(map(is_plain, value)) if isinstance(value, list | tuple) else isinstance(value, str | int | float)
 
-    return {name: value for name, value in settings.items() if is_plain(value)}
+def _as_json(value: Any) -> Any:
+    """NumPy's values as Python's, and a class by the name that a config would give it."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, type):
+        with suppress(ValueError, ImportError, AttributeError):
+            if pkgutil.resolve_name(name := f"{value.__module__}:{value.__qualname__}") is value:
+                return name
+    raise TypeError(f"{value!r} is neither plain data nor a class that can be imported")
+
+
+def _is_json(value: Any) -> bool:
+    """Whether JSON gives `value` back with the same types."""
+    if type(value) is dict:
+        return all(type(key) is str and _is_json(entry) for key, entry in value.items())
+    return all(map(_is_json, value)) if type(value) is list else type(value) in (str, int, float, bool, type(None))

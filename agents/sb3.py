@@ -50,6 +50,7 @@ class SB3Agent(Policy):
     """
 
     observation_modes = ("history", "level")
+    training_only = ("learning_rate", "clip_range", "clip_range_vf", "action_noise")
     algorithm: ClassVar[type[BaseAlgorithm]]
     defaults: ClassVar[dict[str, Any]]
     steps: ClassVar[int]

@@ -10,7 +10,6 @@ import numpy as np
 from incentive_env.agents.jobs import Result
 from incentive_env.agents.plan import Entry, Plan, Variant
 from incentive_env.agents.scores import ratio_interval
-from incentive_env.agents.yardsticks import Yardstick
 
 
 class Estimate(NamedTuple):
@@ -26,7 +25,7 @@ class Summary:
 
     @property
     def is_learner(self) -> bool:
-        return not issubclass(self.entry.recipe.kind, Yardstick)
+        return self.entry.recipe.kind.is_learner
 
     @property
     def train_steps(self) -> int:

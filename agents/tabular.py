@@ -90,6 +90,7 @@ class Tabular(Agent):
         return min(int((float(observation[-1]) + 1e-7) * self.problem.levels), self.problem.levels - 1)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Tabular":
-        twin = copy.copy(self)  # The table's keys and values never change, so they need no copies.
-        twin.q, twin.rng = dict(self.q), copy.deepcopy(self.rng)
+        twin = memo[id(self)] = copy.copy(self)
+        memo[id(self.q)] = dict(self.q)  # The table's keys and values never change, so they need no copies.
+        vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin

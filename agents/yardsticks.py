@@ -21,6 +21,7 @@ class Yardstick(Agent):
     """An agent that is not a learner: it plays no training steps."""
 
     observation_modes = ("history", "level")
+    is_learner = False
 
     def train(self, training: Training) -> None:
         pass

@@ -109,7 +109,11 @@ class Arguments(BaseModel):
     def resolved(self) -> dict[str, Any]:
         """Every argument in force, defaults included: `parse` makes the same market of it."""
         replaced = {name for key, names in _REPLACES.items() if getattr(self, key) is not None for name in names}
-        return {name: value for name, value in self if value is not None and (name not in replaced or value is False)}
+        return {
+            name: value
+            for name, value in self
+            if (name in PRESETS[self.preset] if value is None else name not in replaced or value is False)
+        }
 
     def changed(self, **changes: Any) -> Self:
         return self.parse(self.resolved() | changes)
@@ -142,7 +146,7 @@ class Arguments(BaseModel):
     def _refuse_contradictions(self) -> None:
         for name, replaced in _REPLACES.items():
             for other in filter(self._is_given, replaced if self._is_given(name) else ()):
-                off = "False" if other in TRAITS else "None"
+                off = "False" if other in TRAITS else "None (false in a config)"
                 fix = (
                     f"this preset sets it, so pass {other}={off}" if other in PRESETS[self.preset] else "leave one out"
                 )

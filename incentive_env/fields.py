@@ -6,6 +6,7 @@ import reprlib
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -106,7 +107,7 @@ def span(lowest: float, highest: float = LARGEST, can_be_off: bool = False) -> P
 
 def located(path: str | PathLike[str], info: ValidationInfo) -> Path:
     """A path as it was meant: relative to the config file that gave it, if one did."""
-    return (info.context or {}).get("folder", Path()) / Path(path).expanduser()
+    return (info.context or {}).get("folder", Path()) / expanduser(path)
 
 
 def table_or_file(value: Any, info: ValidationInfo) -> tuple[Any, Callable[[int], str]]:

@@ -5,9 +5,10 @@ import pytest
 from naive_market import NaiveMarket
 
 from incentive_env import IncentiveEnv, Market
-from incentive_env.agents import Agent, evaluate, load_agent, save_agent, train
+from incentive_env.agents import Agent, Policy, evaluate, load_agent, save_agent, train
 from incentive_env.agents.scores import ratio_interval
 from incentive_env.agents.seeds import market_seed, training_seed
+from incentive_env.agents.tabular import Tabular
 from incentive_env.rom.storage import save_arrays
 
 DRIFT = "incentive_env:IncentiveDrift-v0"
@@ -141,6 +142,62 @@ def test_a_users_agent_is_unpickled_only_when_its_class_is_given(tmp_path):
     assert (loaded.rate, len(loaded.rewards)) == (0.2, 3)
 
 
+class Posted(Agent):
+    """Holds all that it is in its settings."""
+
+    def __init__(self, problem, seed, schedule: np.ndarray, shape=(1, 2)):
+        super().__init__(problem, seed)
+        self.schedule, self.shape = schedule, shape
+
+    def state(self):
+        return {}
+
+    def restore(self, state):
+        pass
+
+
+def test_settings_of_any_type_survive_saving_however_the_agent_was_built(tmp_path):
+    trained = train(Posted, settings={"schedule": FANNED})
+    for agent in (
+        trained,
+        Posted(trained.problem, 0, FANNED),
+        Posted(problem=trained.problem, seed=0, schedule=FANNED),
+    ):
+        save_agent(agent, tmp_path / "agent.npz")
+        loaded = load_agent(tmp_path / "agent.npz", Posted)
+        assert (loaded.schedule.tolist(), loaded.shape) == (FANNED.tolist(), (1, 2))
+    save_agent(Tabular(train("tabular").problem, np.int64(1), 0.5, temperature=np.float32(2)), tmp_path / "agent.npz")
+    loaded = load_agent(tmp_path / "agent.npz")
+    assert (loaded.step_size, loaded.temperature) == (0.5, 2)
+
+
+def test_scoring_leaves_an_agent_as_it_was():
+    class Noisy(Policy):
+        def act_in_all(self, observations):
+            return self.rng.uniform(-1, 1, (len(observations), 7))
+
+    class Diary(Tabular):
+        action_modes = "schedule"
+
+        def __init__(self, problem, seed):
+            super().__init__(problem, seed)
+            self.entries = []
+
+        def learn(self, *step):
+            self.entries.append(step)
+
+    noisy, diary = train(Noisy), train(Diary)
+    assert len({evaluate(noisy, episodes=2, horizon=5).regret for _ in range(2)}) == 1
+    evaluate(diary, episodes=1, horizon=5)
+    assert diary.entries == []
+
+
+def test_a_presets_quality_models_stay_off():
+    own = {"outcome_probs": [[0.9, 0.1], [0.2, 0.8]], "episodes": 2, "horizon": 20}
+    off = evaluate("tabular", "IncentiveQuality-v0", quality_models=None, **own)
+    assert off.regret == evaluate("tabular", **own).regret
+
+
 def test_a_damaged_or_newer_agent_file_is_refused(tmp_path):
     save_arrays(tmp_path / "newer.npz", "trained agent", 2, {})
     (tmp_path / "cut.npz").write_bytes((tmp_path / "newer.npz").read_bytes()[:99])
@@ -156,6 +213,8 @@ def test_a_damaged_or_newer_agent_file_is_refused(tmp_path):
         (lambda: evaluate("none", "Standards"), "unknown env"),
         (lambda: evaluate("none", episodes=0), "episodes must"),
         (lambda: evaluate("none", split="train"), "unknown split"),
+        (lambda: evaluate(Counting, steps=10**12), "unknown argument 'steps'"),
+        (lambda: train(type("Seedless", (Agent,), {"__init__": lambda self, problem: None})), "problem, seed"),
         (lambda: evaluate(3), "agent must be"),
         (lambda: train(Counting, settings={"rat": 1}), "did you mean 'rate'"),
         (lambda: train(Counting, settings={"rate": "fast"}), "rate must be a valid number"),

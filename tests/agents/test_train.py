@@ -26,6 +26,12 @@ class Labelled(Agent):
     def act(self, observation):
         return np.r_[np.zeros(6), self.bonus]
 
+class Restless(Agent):
+    def __init__(self, problem, seed, ends=(0, 1), gain: int = 0.5):
+        self.scale = {(0, 1): gain}[ends]
+    def act(self, observation):
+        return self.scale * np.random.uniform(-1, 1, 7)
+
 class Broken(Agent):
     def act(self, observation):
         if not pathlib.Path("mended").exists():
@@ -152,6 +158,63 @@ def test_saved_agents_score_the_same_or_move_to_another_market(run, tmp_path):
     assert "built for outcomes=7" in run("--load a", "[env]\noutcomes = 3")[1]
 
 
+def test_a_users_defaults_and_global_chance_survive_loading_and_the_resolved_config(run, tmp_path):
+    assert run("--out a --steps 20 --agent none own_agents:Restless", QUICK)[0] == 0
+    run("--load a --out b"), run("--config a/config.toml --out c")
+    assert numbers(tmp_path / "a") == numbers(tmp_path / "b") == numbers(tmp_path / "c")
+
+
+def test_loading_keeps_the_runs_market_until_another_is_named(run, tmp_path):
+    def market(name):
+        env = tomllib.loads((tmp_path / name / "config.toml").read_text())["env"]
+        return env["id"], env["providers"], env["horizon"]
+
+    run("--out a --env IncentiveDrift-v0 --agent none tabular", QUICK + "providers = 9")
+    run("--load a --out b --env IncentiveDrift-v0"), run("--load a --out c", "episodes = 3")
+    assert numbers(tmp_path / "a") == numbers(tmp_path / "b") == numbers(tmp_path / "c")
+    run("--load a --out d", "[env]\nhorizon = 4"), run("--load a --out e --env IncentiveStandards-v0")
+    assert (market("d"), market("e")) == (("IncentiveDrift-v0", 9, 4), ("IncentiveStandards-v0", 100, 1000))
+    assert "keeps its saved settings" in run("--load a", "[agent.tabular]\ntemperature = 1")[1]
+    assert "--seeds cannot go" in run("--load a/agents/tabular-seed0.npz --seeds 3")[1]
+
+
+def test_a_sweeps_agents_load_on_one_of_its_envs(run, tmp_path):
+    sweep = '[sweep]\nenv = ["IncentiveStandards-v0", "IncentiveDrift-v0"]\nsteps = [0, 9]'
+    run("--out a --seeds 1", QUICK + sweep), run("--load a --out b --env IncentiveDrift-v0")
+    first, again = ([(r["agent"], r["steps"], r["regret"]) for r in rows(tmp_path / n / "results.csv")] for n in "ab")
+    assert [row[:2] for row in again] == [("fixed", ""), ("tabular", "0"), ("tabular", "9")]
+    assert again == first[3:]
+    assert "its own file" in run("--load a --env IncentiveQuality-v0")[1]
+
+
+def test_false_turns_an_optional_argument_off(run, tmp_path):
+    run("--out a --seeds 1", QUICK + 'id = "IncentiveQuality-v0"\nquality_models = false')
+    run("--config a/config.toml --out b")
+    run("--out c --seeds 1", QUICK + "[sweep]\noutside_option = [false, 0.4]")
+    a, b, c = ([row["regret"] for row in rows(tmp_path / name / "results.csv")] for name in "abc")
+    assert a == b == c[:2] != c[2:]
+
+
+def test_an_agent_beside_its_config_is_found_again_and_redone_once_it_is_edited(run, tmp_path):
+    def afresh(flags):
+        sys.modules.pop("beside", None)
+        sys.path[:] = [folder for folder in sys.path if not folder.endswith("study")]
+        return run(flags)
+
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study/run.toml").write_text(QUICK.replace('"fixed"', '"beside:Labelled"'))
+    (tmp_path / "study/beside.py").write_text(OWN_AGENTS)
+    flags = ["--config study/run.toml --out a", "--resume --out a", "--load a", "--config a/config.toml"]
+    assert [afresh(each)[0] for each in flags] == [0] * 4
+    before = numbers(tmp_path / "a")
+    (tmp_path / "study/beside.py").write_text(OWN_AGENTS.replace("bonus=0.1", "bonus=0.25"))
+    (tmp_path / "a/jobs/tabular-seed1.npz").write_bytes(b"cut")
+    printed = afresh("--resume --out a")[1]
+    assert (printed.count("code has changed"), printed.count("damaged"), printed.count("Redoing")) == (2, 1, 3)
+    assert [new == old for new, old in zip(numbers(tmp_path / "a")[:4], before, strict=False)] == [0, 0, 1, 1]
+    assert len(list((tmp_path / "a/replaced").rglob("*.npz"))) == 6
+
+
 def test_a_failing_agent_fails_alone_and_resume_does_the_rest(run, tmp_path):
     status, printed = run("--out a --agent own_agents:Broken tabular", QUICK)
     assert (status, "2 job(s) failed" in printed) == (2, True)
@@ -203,6 +266,9 @@ def test_users_text_stays_text(run, tmp_path):
         ("--agent none pop", None, "unknown agent 'pop' (did you mean 'ppo'?); choose from none,"),
         ("--agent missing:Agent", None, "No module named 'missing'"),
         ("--agent own_agents:np", None, "must be a subclass"),
+        ("--agent own_agents:Absent", None, "own_agents.py has no 'Absent'"),
+        ("", '[agent."own_agents:Labeled"]\nbonus = 1', "unknown agent table"),
+        ("", '[env]\ncosts = "~nobody-here/costs.csv"', "costs names a file that cannot be read"),
         ("--env Drift", None, "unknown env 'Drift'"),
         ("--seeds 0", None, "seeds must be a whole number"),
         ("--seeds many", None, "--seeds"),
