@@ -199,6 +199,8 @@ def _is_index_as_named(name: str, column: list[str]) -> bool:
         return False  # an outcome, as in "no, yes"
     if not name or _is_whole_or_text([cell.removesuffix(".0") for cell in column]) or _spans_unit(column, 2):
         return True
+    if not all(map(_is_number, column)):
+        return False  # A fault, which is named when the numbers are read.
     raise ValueError(
         f"the first column, {name!r}, could be an index or data: if it is an index, delete it; if it is data, rename it"
     )

@@ -82,6 +82,7 @@ def test_small_tables(read, text, values, header, lines):
         ("1,2,4\n0.1,0.2,0.3\n", "line 1 .* could be a header or data"),
         ("firm,a,b\n1,2.5,3.5\n2,3.5,4.5\n", "could be an index or data"),
         ("effort,a,b\n0.1,0.5,0.5\n0.7,0.2,0.8\n", "'effort', could be an index or data"),
+        ("id,a,b\n1,0.5,2\n,0.5,2\n", "line 3 has an empty cell"),
         ("a,b\n1.5,2\n\n3,nan\n", "line 4 holds nan"),
         ("1.5,oops,3\n1.5,2,3\n", "line 1 holds 'oops'"),
         ("oops,2.5,3\n1.5,2,3\n", "line 1 holds 'oops'"),
