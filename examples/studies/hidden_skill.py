@@ -47,7 +47,7 @@ def main(out: Path = Path("hidden_skill.png"), markets: int = 20) -> None:
     middle.bar(ticks, evaluations.mean(axis=1), color="C1")
     middle.set(title="The effort that it calls for", ylabel="evaluations per provider")
     right.bar(ticks, loss.mean(axis=1), yerr=error, capsize=4, color="C1")
-    right.set(title="What a schedule for each skill would add", ylabel="reward, with a 95% interval")
+    right.set(title="What hiding skill costs", ylabel="reward, with a 95% interval")
     figure.supxlabel("length scale: tasks grow more complex to the right", fontsize="medium")
     figure.savefig(out, dpi=90)
 
