@@ -1,5 +1,6 @@
 """A run's pictures, for one variant."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from incentive_env.rom.storage import written_whole
 
 NEARLY_BEST = 0.005  # in reward: the schedules that the optimum's range takes in
 
+_LEGEND_WIDTH = 45  # characters
+_MOST_INCHES = 40
 _MOST_PANELS = 7
 _MOST_MARKED_SHIFTS = 100
 _STYLE: Any = {
@@ -50,8 +53,11 @@ def _colour(index: int) -> Any:
 
 
 def _legend(figure: Figure, lines: list[Any], labels: list[str], title: str | None = None) -> None:
+    wrapped = [textwrap.fill(label, _LEGEND_WIDTH) for label in labels]
     # Given as a list, since a line's own label is hidden when it starts with an underscore.
-    figure.legend(lines, labels, loc="outside right center", title=title, fontsize="small")
+    legend = figure.legend(lines, wrapped, loc="outside right center", title=title, fontsize="small")
+    needed = legend.get_window_extent().height / figure.dpi + 0.3
+    figure.set_figheight(min(max(figure.get_figheight(), needed), _MOST_INCHES))
 
 
 def _band(axes: Axes, steps: np.ndarray, runs: np.ndarray, **style: Any) -> Any:
@@ -101,7 +107,8 @@ def _papers_figure(summary: Summary) -> Figure:
     left.plot(played.steps, played.performance_curve, linewidth=1)
     left.axhline(1, color="0.4", linestyle="--", linewidth=1)
     runs = min(AVERAGED_RUNS, len(played.regrets))
-    left.set(title=f"{summary.entry.title}, mean of {runs} run(s)", xlabel="step", ylim=(0, 1.03))
+    left.set(xlabel="step", ylim=(0, 1.03))
+    left.set_title(textwrap.fill(f"{summary.entry.title}, mean of {runs} run(s)", _LEGEND_WIDTH))
     left.set_ylabel("performance (1 is the standard)")
     shown = _spread(played.schedule_curve.shape[1], 11)[::-1]
     colours = matplotlib.colormaps["viridis"]

@@ -7,6 +7,7 @@ import tomllib
 import filelock
 import numpy as np
 import pytest
+from matplotlib.image import imread
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from train_helpers import ROOT, numbers, rows
 
@@ -249,6 +250,13 @@ def test_a_grid_too_large_for_the_optimum_gives_rewards_alone(run, tmp_path):
     assert (status, "too large for the exact optimum" in printed) == (0, True)
     for row in rows(tmp_path / "a/results.csv"):
         assert (row["regret"], row["score"], float(row["reward"]) > 0) == ("", "", True)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_long_legend_leaves_room_for_the_curves(run, tmp_path):
+    sweep = f'[sweep]\n"own_agents:Labelled.label" = {json.dumps([f"{k} " + "W" * 95 for k in range(12)])}'
+    assert run("--out a --seeds 1 --agent own_agents:Labelled", QUICK + sweep, draws=True)[0] == 0
+    assert imread(tmp_path / "a/regret.png").shape[0] > 1.5 * imread(tmp_path / "a/figure2.png").shape[0]
 
 
 def test_users_text_stays_text(run, tmp_path):
