@@ -22,6 +22,7 @@ from incentive_env.agents.surrogate_model import KNOTS, Belief, outcome_table, r
 _FLOOR = 0.002  # added to a share under the root, whose slope at 0 would be endless
 _LEAST_NOISE = 0.06  # added to the measured dispersion, which covers performance only
 _STALENESS = 0.003  # the variance that a row gains from each shift that could have passed unnoticed
+_FADING = 0.1  # and from their number squared, so that old rounds do not rule out what may since have come to pay
 _SHIFT_VARIANCE = 0.012  # that an interval gains likewise
 _NOTICE_ROUNDS = 25  # for how long a small shift goes unnoticed
 _MOST_STEPS, _SETTLED = 6, 0.5  # of Gauss-Newton, and the gain in chi-square that is not worth another
@@ -64,6 +65,7 @@ class Fit:
         self._places = self._place(schedules)
         shift_rate = memory.shifts / max(memory.rounds, 1)
         noise = (_LEAST_NOISE + memory.dispersion) / totals + _STALENESS * shift_rate * (memory.ages + _NOTICE_ROUNDS)
+        noise += _FADING * (shift_rate * memory.ages) ** 2
         self._measured_noise = (memory.dispersion + 0.01) / (memory.dispersion + 0.01 + 1.5 * _LEAST_NOISE)
         self._unnoticed = _SHIFT_VARIANCE * shift_rate * _NOTICE_ROUNDS
         self._whiten = _whitener(self._kernel(self._places) + np.diag(noise + 1e-6 * self._amplitude))

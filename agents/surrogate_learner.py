@@ -17,10 +17,10 @@ MAX_OUTCOMES = 100
 
 _LONGEST_OFFER = 40  # rounds
 _DOUBT = 5  # how much the variance of a forecast is widened before a round can count against it
-_MOST_SURPRISE = (
-    3.5  # from a new schedule, where the forecast may be what is wrong; so it takes three to raise an alarm
-)
-_OWN = ("seed", "start", "alarm_sums", "offer", "offer_rounds", "just_planned")
+# From a new schedule, where the forecast may be what is wrong; so it takes three to raise an alarm.
+_MOST_SURPRISE = 3.5
+_PROBE_ROUNDS, _PROBE_BOLDNESS = 40, 4
+_OWN = ("seed", "start", "alarm_sums", "offer", "offer_rounds", "just_planned", "last_probe")
 
 
 def check_outcomes(problem: Problem) -> None:
@@ -41,6 +41,7 @@ class Learner:
         self.offer = np.zeros(problem.outcomes)
         self.offer_rounds = 0  # for how many more rounds the offer stands
         self.just_planned = False
+        self.last_probe = 0  # the round of the stretch at which it was made
         self._fit: Fit | None = None
 
     @property
@@ -58,19 +59,29 @@ class Learner:
             row = self.memory.row_of(self.offer / unit_of(self.problem))
             played = 0 if row is None else self.memory.counts[row].sum() / self.memory.providers
             self.offer_rounds = int(min(1 + played / 1.5 + self.memory.stretch / 300, _LONGEST_OFFER))
+            if self._probe_is_due():
+                self.offer_rounds, self.last_probe = 1, self.memory.stretch
         return self.offer
 
     def next_offer(self) -> np.ndarray:
         """What `ask` would return, without making it the standing offer."""
-        return self.offer if self.offer_rounds else self._planned(explore=True)
+        return self.offer if self.offer_rounds else self._planned(_PROBE_BOLDNESS if self._probe_is_due() else 1)
 
     def best(self) -> np.ndarray:
-        return self._planned(explore=False)
+        return self._planned(boldness=0)
 
-    def _planned(self, explore: bool) -> np.ndarray:
+    def _probe_is_due(self) -> bool:
+        """Where every provider already does its best, a shift that makes them cheaper shows under no usual offer.
+
+        So it makes a bold one now and then, and ever more rarely in a market that holds still.
+        """
+        wait = _PROBE_ROUNDS if self.memory.shifts_often else max(_PROBE_ROUNDS, 3 * self.last_probe)
+        return self.memory.stretch >= self.last_probe + wait
+
+    def _planned(self, boldness: float) -> np.ndarray:
         fit, rng = self.fit, np.random.default_rng((self.seed, self.memory.rounds))
         with one_thread():
-            return plan(self.problem, fit, self.memory, rng, explore)
+            return plan(self.problem, fit, self.memory, rng, boldness)
 
     def tell(self, schedule: np.ndarray, counts: np.ndarray) -> None:
         """Take in a round. `counts` has those who declined last."""
@@ -90,7 +101,7 @@ class Learner:
         if self.memory.stretch:
             self.prior = loosened(self.fit.belief, self.problem.outcomes)
         self.memory.forget()
-        self.start, self.alarm_sums = self.prior.mean, np.zeros(SUMS)
+        self.start, self.alarm_sums, self.last_probe = self.prior.mean, np.zeros(SUMS), 0
         self.offer_rounds, self.just_planned, self._fit = 0, False, None
 
     def state(self) -> dict[str, Any]:

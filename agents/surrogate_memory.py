@@ -31,6 +31,10 @@ class Memory:
     def ages(self) -> np.ndarray:
         return self.rounds - self.last_rounds
 
+    @property
+    def shifts_often(self) -> bool:
+        return self.shifts > self.rounds / 1000
+
     def row_of(self, schedule: np.ndarray) -> int | None:
         rows = (self.schedules == schedule).all(axis=1).nonzero()[0]
         return int(rows[0]) if len(rows) else None

@@ -26,11 +26,11 @@ def payoffs_of(problem: Problem, schedules: np.ndarray) -> np.ndarray:
     return payoffs
 
 
-def plan(problem: Problem, fit: Fit, memory: Memory, rng: np.random.Generator, explore: bool = True) -> np.ndarray:
-    """The schedule on the grid with the highest expected reward, plus a bonus for its uncertainty if `explore`."""
+def plan(problem: Problem, fit: Fit, memory: Memory, rng: np.random.Generator, boldness: float = 1) -> np.ndarray:
+    """The schedule on the grid with the highest expected reward, plus `boldness` times a bonus for its uncertainty."""
     grid, unit = problem.incentives, unit_of(problem)
     scale = max(problem.outcome_weight, problem.cost_weight * unit) or 1
-    thorough = memory.stretch <= 2 or not explore  # Otherwise the last plans have done most of the search.
+    thorough = memory.stretch <= 2 or boldness != 1  # Otherwise the last plans have done most of the search.
 
     def rewards_of(levels: np.ndarray) -> np.ndarray:
         schedules = grid[levels]
@@ -46,14 +46,14 @@ def plan(problem: Problem, fit: Fit, memory: Memory, rng: np.random.Generator, e
         levels, rewards = np.vstack([levels, near]), np.concatenate([rewards, rewards_of(near)])
         if rewards.max() <= rewards[best] + 1e-5:
             break
-    if not explore:
+    if not boldness:
         return grid[levels[rewards.argmax()]]
     # Equal rewards mark the same schedule, reached twice.
     ranked = np.unique(-rewards.round(12), return_index=True)[1]
     shortlist = np.concatenate([ranked[:_SHORTLIST], rng.permutation(ranked[_SHORTLIST:])[:_OUTSIDERS]])
     schedules = grid[levels[shortlist]]
     deviations = fit.deviations(schedules / unit, payoffs_of(problem, schedules)[:, None])[:, 0]
-    optimism = _OPTIMISM_AMID_SHIFTS if memory.shifts > memory.rounds / 1000 else _OPTIMISM
+    optimism = boldness * (_OPTIMISM_AMID_SHIFTS if memory.shifts_often else _OPTIMISM)
     return schedules[np.argmax(rewards[shortlist] + optimism * deviations / scale)]
 
 
