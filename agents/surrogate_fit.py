@@ -18,12 +18,14 @@ from threadpoolctl import ThreadpoolController
 
 from incentive_env.agents.surrogate_memory import Memory
 from incentive_env.agents.surrogate_model import KNOTS, Belief, outcome_table, respond, utility
+from incentive_env.agents.surrogate_shifts import SPREAD_FLOOR
 
 _FLOOR = 0.002  # added to a share under the root, whose slope at 0 would be endless
 _LEAST_NOISE = 0.06  # added to the measured dispersion, which covers performance only
 _STALENESS = 0.003  # the variance that a row gains from each shift that could have passed unnoticed
 _FADING = 0.1  # and from their number squared, so that old rounds do not rule out what may since have come to pay
 _SHIFT_VARIANCE = 0.012  # that an interval gains likewise
+_CALIBRATED_PROVIDERS = 100  # the size of the markets on which the intervals' constants were set
 _NOTICE_ROUNDS = 25  # for how long a small shift goes unnoticed
 _MOST_STEPS, _SETTLED = 6, 0.5  # of Gauss-Newton, and the gain in chi-square that is not worth another
 
@@ -57,7 +59,7 @@ class Fit:
     def __init__(self, memory: Memory, prior: Belief, start: np.ndarray) -> None:
         schedules, counts = memory.schedules, memory.counts
         totals = counts.sum(axis=1)
-        self._may_decline = memory.seen_declines
+        self._may_decline, self._providers, self._dispersion = memory.seen_declines, memory.providers, memory.dispersion
         # Each provider responds in jumps, so a market of few lies further from any smooth model.
         self._amplitude = 0.002 + 0.1 / memory.providers
         self._warp, self._table = start, outcome_table(start, schedules.shape[1])
@@ -97,8 +99,16 @@ class Fit:
         of_process = (by_root**2).sum(axis=2) * (self._amplitude - (reach**2).sum(axis=1)).clip(0)[:, None]
         variances = (of_model**2).sum(axis=1).reshape(of_process.shape) + of_process
         if calibrated:
-            variances = self._measured_noise * variances + self._unnoticed * (by_root**2).sum(axis=2)
+            variances *= self._measured_noise * self._understatement(shares)[:, None]
+            variances += self._unnoticed * (by_root**2).sum(axis=2)
         return np.sqrt(variances)
+
+    def _understatement(self, shares: np.ndarray) -> np.ndarray:
+        """By what factor the dispersion is too low at these shares: it is measured against a spread with a floor."""
+        outcomes = np.append(np.linspace(0, 1, shares.shape[1] - 1), 0)
+        spread = shares @ outcomes**2 - (shares @ outcomes) ** 2
+        factor = (spread + SPREAD_FLOOR / self._providers) / (spread + SPREAD_FLOOR / _CALIBRATED_PROVIDERS)
+        return factor.clip(1, 1 / min(self._dispersion + 0.01, 1))
 
     def _find_mode(
         self, schedules: np.ndarray, observed: np.ndarray, floors: np.ndarray, prior: Belief, start: np.ndarray

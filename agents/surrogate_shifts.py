@@ -5,6 +5,7 @@ import numpy as np
 from incentive_env.rom.compiled import jit
 
 _RISE_SLACK, _CHANGE_SLACK, _ALARM = 0.8, 1.3, 8.0  # in standard deviations
+SPREAD_FLOOR = 0.25  # over the number of providers: what a round's outcomes are taken to vary by, at the least
 SUMS = 3  # for a rise in performance, a fall, and any change in the shares
 
 
@@ -36,5 +37,5 @@ def surprise(counts: np.ndarray, expected: np.ndarray, evidence: float) -> tuple
         distance += 4 * (np.sqrt(share + 0.4 * variance) - np.sqrt(expected[k] + 0.4 * variance)) ** 2 / variance
         cells += min(pooled / variance, 1.0)
     freedom = max(cells - 1, 1.0)
-    spread = max(square - mean**2, 0.0) + 0.25 * variance
+    spread = max(square - mean**2, 0.0) + SPREAD_FLOOR * variance
     return gap / np.sqrt(spread * variance), (distance - freedom) / np.sqrt(2 * freedom)

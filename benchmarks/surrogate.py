@@ -1,6 +1,6 @@
 """The surrogate learner from a cold start: its regret against `cmaes` and `tabular`, its intervals, and its cost.
 
-python benchmarks/surrogate.py [--episodes 100] [--parts presets untuned cost]
+python benchmarks/surrogate.py [--episodes N] [--parts presets untuned cost]
 """
 
 import argparse
@@ -138,7 +138,7 @@ def print_header(*names: str) -> None:
 def main() -> None:
     parts = ["presets", "untuned", "cost"]
     parser = argparse.ArgumentParser(description="Measure the surrogate learner.")
-    parser.add_argument("--episodes", type=int, default=100)
+    parser.add_argument("--episodes", type=int, help="by default 300 for each preset, and 100 for the others")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     warm = Advisor()  # Compiling is no part of a step.
@@ -157,7 +157,7 @@ def main() -> None:
             continue
         print_header("market", "regret", "score", "`cmaes`", "ratio", "`tabular`", "ratio", "intervals held", "early")
         for market in markets[part]:
-            compare(*market, options.episodes)
+            compare(*market, options.episodes or (300 if part == "presets" else 100))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from incentive_env.agents import evaluate, load_agent, save_agent, train
+from incentive_env import IncentiveEnv
+from incentive_env.agents import Advisor, evaluate, load_agent, save_agent, train
 
 
 def scored(agent, env="IncentiveStandards-v0", episodes=4, **arguments):
@@ -78,3 +79,18 @@ def test_a_moved_agent_plans_on_the_new_reward_and_leaves_the_original():
     assert dear.incentive_cost < cheap.incentive_cost / 10
     assert agent.learner.problem.cost_weight == 0.5
     assert agent.learner.memory.rounds == 31
+
+
+def test_its_intervals_hold_the_truth_among_few_providers():
+    env, held = IncentiveEnv(providers=8), []
+    for seed in range(20):
+        advisor = Advisor(seed=seed)
+        env.reset(seed=seed)
+        for step in range(200):
+            schedule = advisor.ask()
+            observation, *_, info = env.step(schedule)
+            if step % 10 == 9:
+                low, high = advisor.predict(schedule).reward_interval
+                held.append(low <= info["expected_reward"] <= high)
+            advisor.tell(schedule, np.rint(observation[:7] * 8))
+    assert 0.8 <= np.mean(held) <= 0.97
