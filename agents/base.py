@@ -2,16 +2,15 @@
 
 import copy
 import inspect
-import pickle
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-import cloudpickle
 import numpy as np
 from pydantic import ConfigDict, ValidationError, create_model
 
+from incentive_env.agents.attributes import pickled_attributes, restore_attributes
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.seeds import training_seed
 from incentive_env.config import Arguments
@@ -59,6 +58,7 @@ class Agent:
     bound_to_grid: ClassVar[bool] = False
     # The settings that it can play without. A built-in agent's file leaves them out where they are objects.
     training_only: ClassVar[tuple[str, ...]] = ()
+    never_pickled: ClassVar[tuple[str, ...]] = ("problem",)  # the attributes that its file holds in other ways
     built_with: Mapping[str, Any]  # its settings, so that it can be built again when it is loaded
     trained_steps: int = 0
 
@@ -104,7 +104,9 @@ class Agent:
 
     @classmethod
     def checked_settings(cls, given: Mapping[str, Any], problem: Problem) -> dict[str, Any]:
-        """`given` with the defaults filled in. A `ValueError` names a setting that `__init__` would not take."""
+        """`given` with the plain defaults filled in. A `ValueError` names a setting that `__init__` would not take."""
+        if cls.train.__module__.startswith("torch."):
+            raise ValueError("torch's Module hides its train method: put Agent first among its bases")
         try:
             inspect.signature(cls.__init__).bind_partial("self", "problem", "seed")
         except TypeError:
@@ -129,7 +131,9 @@ class Agent:
             settings = create_model("Settings", __config__=config, **schema).model_validate(dict(given))
         except ValidationError as error:
             raise ValueError(one_line(error, "setting", [p.name for p in declared])) from None
-        return {name.removeprefix("setting_"): value for name, value in settings}
+        filled = {name.removeprefix("setting_"): value for name, value in settings}
+        # Any other default may be a sentinel, such as a dataclass's for a factory, and a copy of it would not do.
+        return {name: value for name, value in filled.items() if name in given or isinstance(value, str | int | float)}
 
     def moved_to(self, problem: Problem) -> Self:
         """This agent, as it is, facing another problem. Its spaces must fit."""
@@ -147,12 +151,11 @@ class Agent:
 
     def state(self) -> dict[str, Any]:
         """What it has learned, as arrays by name. By default that is a pickle of its attributes."""
-        attributes = {name: value for name, value in vars(self).items() if name != "problem"}
-        return {"pickle": np.frombuffer(cloudpickle.dumps(attributes), np.uint8)}
+        return {"pickle": pickled_attributes(self, self.never_pickled)}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         """Take up what `state` returned, in a newly built agent with the same settings."""
-        vars(self).update(pickle.loads(state["pickle"].tobytes()))
+        restore_attributes(self, state["pickle"])
 
 
 def _settings_of(kind: type[Agent]) -> list[inspect.Parameter]:

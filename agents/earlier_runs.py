@@ -21,6 +21,8 @@ def completed_from_source(settings: RunConfig, source: Path) -> RunConfig:
     """Take from the run or the agent's file that is loaded whatever the settings leave open."""
     own = settings.model_dump(exclude_unset=True)
     if source.is_file():
+        for key in settings.sweep.keys() - {*settings.market_keys}:
+            raise ValueError(f"the sweep's {key} cannot go with one agent's file, which keeps its saved settings")
         return RunConfig.parse({"agents": [saved_agent_name(source)]} | own | {"seeds": 1})
     if not has_run(source):
         raise ValueError(f"--load takes a run's folder or a saved agent's file, and {source} is neither")

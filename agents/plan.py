@@ -223,7 +223,8 @@ def _loaded_entry(config: RunConfig, source: Path, variant: Variant, name: str, 
     except Exception as error:  # A user's class can raise anything.
         raise ValueError(f"cannot load {paths[0]}: {error if isinstance(error, ValueError) else repr(error)}") from None
     kept = flattened(json.loads(json.dumps(agent.built_with, default=str)))
+    kept |= {mode: getattr(arguments, mode) for mode in MODES}
     for key, value in flattened(config.agent.get(name, {})).items():
-        if key not in ("steps", *MODES) and kept.get(key) != value:
+        if key != "steps" and kept.get(key) != value:
             raise ValueError(f"[agent.{name}] sets {key} to {value!r}, but a loaded agent keeps its saved settings")
     return Entry(variant, name, labels, Recipe(kind, {}, arguments, steps=0), paths)

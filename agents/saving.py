@@ -10,6 +10,7 @@ from typing import IO, Any
 import cloudpickle
 import numpy as np
 
+from incentive_env.agents.attributes import pickled_attributes, restore_attributes
 from incentive_env.agents.base import Agent
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import BUILT_IN, agent_class, build_agent, name_of
@@ -25,6 +26,8 @@ def save_agent(agent: Agent, path: StrPath | IO[bytes]) -> None:
     settings = _built_in_settings(agent) if name in BUILT_IN else dict(agent.built_with)
     if name not in BUILT_IN and not _is_json(settings):
         arrays["settings"], settings = np.frombuffer(cloudpickle.dumps(settings), np.uint8), {}
+    if name not in BUILT_IN and _inherits_built_in_state(type(agent)):
+        arrays["attributes"] = pickled_attributes(agent, agent.never_pickled)
     description = {
         "agent": name,
         "problem": dataclasses.asdict(agent.problem),
@@ -51,12 +54,14 @@ def load_agent(path: StrPath | IO[bytes], kind: type[Agent] | None = None) -> Ag
         raise ValueError(f"{path} holds the agent {name}, not {name_of(kind)}")
     problem = Problem(**description["problem"] | {"incentive_range": tuple(description["problem"]["incentive_range"])})
     arrays = load_arrays(path, FORMAT, FORMAT_VERSION, description["arrays"])
-    pickled_settings = arrays.pop("settings", None)
+    pickles = {name: arrays.pop(name) for name in ("settings", "attributes") if name in arrays}
     if name_of(kind) in BUILT_IN:
-        settings = kind.checked_settings(settings, problem)
-    elif pickled_settings is not None:
-        settings = pickle.loads(pickled_settings.tobytes())
+        settings, pickles = kind.checked_settings(settings, problem), {}
+    if "settings" in pickles:
+        settings = pickle.loads(pickles["settings"].tobytes())
     agent = build_agent(kind, problem, description["seed"], settings)
+    if "attributes" in pickles:
+        restore_attributes(agent, pickles["attributes"])
     agent.restore({name.removeprefix("state."): array for name, array in arrays.items()})
     agent.trained_steps = description["trained_steps"]
     return agent
@@ -68,6 +73,11 @@ def saved_agent_name(path: StrPath) -> str:
 
 def _description(path: StrPath | IO[bytes]) -> dict[str, Any]:
     return dict(json.loads(str(load_arrays(path, FORMAT, FORMAT_VERSION, ["description"])["description"])))
+
+
+def _inherits_built_in_state(kind: type[Agent]) -> bool:
+    """Whether `state` is a built-in agent's, and so knows nothing of what a subclass has added."""
+    return kind.state is not Agent.state and kind.state.__module__.startswith("incentive_env.")
 
 
 def _built_in_settings(agent: Agent) -> dict[str, Any]:

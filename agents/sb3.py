@@ -50,6 +50,7 @@ class SB3Agent(Policy):
     """
 
     observation_modes = ("history", "level")
+    never_pickled = ("problem", "model")
     training_only = ("learning_rate", "clip_range", "clip_range_vf", "action_noise")
     algorithm: ClassVar[type[BaseAlgorithm]]
     defaults: ClassVar[dict[str, Any]]
@@ -216,7 +217,8 @@ class TD3Agent(SB3Agent):
             "gamma": 0.6,
             "tau": 0.02,
             "learning_rate": 2e-3,
-            "action_noise": 0.25,
+            "policy": "incentive_env.agents.sb3_parts:UnsaturatedTD3Policy",
+            "action_noise": 0.15,
             "target_policy_noise": 0.03,
             "target_noise_clip": 0.1,
         },

@@ -10,6 +10,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.distributions import DiagGaussianDistribution
 from stable_baselines3.common.noise import NormalActionNoise, VectorizedActionNoise
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.td3.policies import Actor, TD3Policy
 
 
 class ScaledHistory(BaseFeaturesExtractor):
@@ -33,6 +34,24 @@ class ScaledHistory(BaseFeaturesExtractor):
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         entries = observations.flatten(1)
         return torch.addcmul(self.shift, self.gain, entries.abs().sqrt().copysign(entries))
+
+
+class UnsaturatedTD3Policy(TD3Policy):
+    """TD3's policy, with the inputs of the actor's last tanh scaled down until their mean size is at most 1.
+
+    A fine that nobody pays can grow for free, and drags the other outputs with it to where tanh is flat. The top bonus
+    then stays at its bound for good.
+    """
+
+    def make_actor(self, features_extractor: BaseFeaturesExtractor | None = None) -> Actor:
+        actor = super().make_actor(features_extractor)
+        actor.mu.insert(len(actor.mu) - 1, _AtMostUnitSize())
+        return actor
+
+
+class _AtMostUnitSize(torch.nn.Module):
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        return values / values.abs().mean(dim=-1, keepdim=True).clamp(min=1)
 
 
 class BatchedNormalNoise(VectorizedActionNoise):

@@ -87,11 +87,13 @@ class Learner:
         """Take in a round. `counts` has those who declined last."""
         scaled, memory = schedule / unit_of(self.problem), self.memory
         row = memory.row_of(scaled)
+        # Checking for a shift changes the memory, so the fit comes first.
+        start = self.fit.parameters if row is None or self.just_planned else self.start
         if memory.stretch and self._shows_shift(scaled, counts, row):
             self.begin_stretch()
             memory.shifts += 1
-        elif row is None or self.just_planned:
-            self.start = self.fit.parameters
+        else:
+            self.start = start
         memory.add(scaled, counts)
         stands = self.offer_rounds and (schedule == self.offer).all()
         self.offer_rounds, self.just_planned, self._fit = self.offer_rounds - 1 if stands else 0, False, None

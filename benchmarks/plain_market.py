@@ -19,7 +19,7 @@ class PlainMarkets:
         schedules = np.sort(actions.clip(-1, 1)).round(1)
         efforts = np.argmax(self._worth(schedules)[:, None] - self.costs, axis=2)
         luck = self.rng.random((*efforts.shape, 1))
-        cells = self.first_cell + (luck > self.thresholds[efforts]).sum(axis=2)
+        cells = self.first_cell + (luck > self.thresholds.take(efforts, axis=0)).sum(axis=2)
         shares = np.bincount(cells.ravel(), minlength=schedules.size).reshape(schedules.shape) / efforts.shape[1]
         return shares, (shares * self._gains(schedules)).sum(axis=1)
 

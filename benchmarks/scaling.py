@@ -44,19 +44,16 @@ def long_run() -> None:
 
 
 def start_up() -> None:
-    def seconds(code: str, runs: int = 5, **variables: str) -> float:
-        times = []
-        for _ in range(runs):
-            start = time.perf_counter()
-            subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | variables)
-            times.append(time.perf_counter() - start)
-        return float(np.median(times))
+    def run(code: str, **variables: str) -> None:
+        subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | variables)
 
     imports = "import gymnasium, numba"
     first_step = f"{imports}; env = gymnasium.make({STANDARDS!r}); env.reset(); env.step(env.action_space.sample())"
-    theirs, ours = seconds(imports), seconds(first_step)
+    theirs, ours = seconds_per_call(lambda: run(imports), lambda: run(first_step), rounds=7)
     with tempfile.TemporaryDirectory() as empty:
-        cold = seconds(first_step, 1, NUMBA_CACHE_DIR=empty)
+        start = time.perf_counter()
+        run(first_step, NUMBA_CACHE_DIR=empty)
+        cold = time.perf_counter() - start
     for name, total, target in (("a warm", ours, "1 s or less"), ("an empty", cold, "")):
         what = f"first step, {name} compile cache, against importing the libraries"
         show(what, total / theirs, target, f"{total - theirs:.2f} s more")

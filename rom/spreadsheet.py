@@ -76,7 +76,7 @@ def _read_csv(path: Path) -> Table:
     if not rows:
         raise ValueError("it is empty")
     header = rows.pop(0).cells if _starts_with_header(rows) else None
-    if header is not None and rows and len(header) == len(rows[0].cells) - 1 and _is_whole_or_text(_first_column(rows)):
+    if header is not None and rows and len(header) == len(rows[0].cells) - 1 and _are_row_names(_first_column(rows)):
         header = ["", *header]  # R gives its row names no cell in the header.
     width = len(header or rows[0].cells)
     for row in rows:
@@ -151,7 +151,7 @@ def _starts_with_header(rows: list[_Row]) -> bool:
     if _INDEX_NAME.fullmatch(corner) or not any(map(_is_text, index)):
         if not _is_whole_or_text(index):
             return False
-        if corner or _counts(names) or _counts(index) or all(map(_is_text, index)):
+        if _counts(names) or (_INDEX_NAME.fullmatch(corner) and (corner or _are_row_names(index))):
             return True
     return _numbers_are_header(first.line, names, [row.cells[1:] for row in body])
 
@@ -195,7 +195,7 @@ def _starts_with_index(rows: list[_Row], header: list[str] | None) -> bool:
 
 def _is_index_as_named(name: str, column: list[str]) -> bool:
     """Whether a first column that is headed like an index is one."""
-    if name.lower() == "no" and not _rises(column) and all(_is_number(c) and 0 <= _number(c) <= 1 for c in column):
+    if name.lower() == "no" and len(column) > 1 and all(_is_number(c) and 0 <= _number(c) <= 1 for c in column):
         return False  # an outcome, as in "no, yes"
     if not name or _is_whole_or_text([cell.removesuffix(".0") for cell in column]) or _spans_unit(column, 2):
         return True
@@ -251,6 +251,11 @@ def _first_column(rows: list[_Row]) -> list[str]:
 
 def _is_whole_or_text(cells: list[str]) -> bool:
     return all(_WHOLE.fullmatch(cell) or _is_text(cell) for cell in cells)
+
+
+def _are_row_names(cells: list[str]) -> bool:
+    """Whether the cells are labels, or whole numbers that tell the rows apart."""
+    return all(map(_is_text, cells)) or (_is_whole_or_text(cells) and len(set(cells)) == len(cells))
 
 
 def _counts(cells: list[str]) -> bool:

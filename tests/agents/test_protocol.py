@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -128,7 +129,7 @@ def test_the_interval_counts_both_seeds_and_markets():
 def test_a_saved_agent_holds_no_pickle_and_scores_the_same(name, tmp_path, monkeypatch):
     agent = train(name, steps=150, horizon=60)
     save_agent(agent, tmp_path / "agent.npz")
-    monkeypatch.setattr(pickle, "loads", None)
+    monkeypatch.setattr(pickle, "loads", None), monkeypatch.setattr(pickle, "Unpickler", None)
     loaded = load_agent(tmp_path / "agent.npz")
     assert loaded.trained_steps == agent.trained_steps
     assert evaluate(loaded, episodes=2, horizon=60).regret == evaluate(agent, episodes=2, horizon=60).regret
@@ -169,6 +170,42 @@ def test_settings_of_any_type_survive_saving_however_the_agent_was_built(tmp_pat
     save_agent(Tabular(train("tabular").problem, np.int64(1), 0.5, temperature=np.float32(2)), tmp_path / "agent.npz")
     loaded = load_agent(tmp_path / "agent.npz")
     assert (loaded.step_size, loaded.temperature) == (0.5, 2)
+
+
+class Tallying(Tabular):
+    steps = 0
+
+    def learn(self, *step):
+        self.steps += 1
+
+
+@dataclass(slots=True)
+class Slotted(Agent):
+    problem: object
+    seed: int
+    rewards: list = field(default_factory=list)
+    steps: int = 0
+
+    def act(self, observation):
+        return FANNED
+
+    def learn(self, observation, action, reward, next_observation):
+        self.rewards.append(reward)
+        self.steps += 1
+
+
+class Rebound(Tallying):
+    def __init__(self, problem, seed):
+        super().__init__(problem, seed)
+        self.learn = super().learn
+
+
+@pytest.mark.parametrize("kind", [Tallying, Slotted, Rebound])
+def test_a_users_agent_comes_back_with_all_its_attributes(kind, tmp_path):
+    save_agent(train(kind, steps=3), tmp_path / "agent.npz")
+    loaded = load_agent(tmp_path / "agent.npz", kind)
+    loaded.learn(0, 0, 0.0, 0)
+    assert loaded.steps == 4
 
 
 def test_scoring_leaves_an_agent_as_it_was():

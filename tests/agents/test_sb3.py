@@ -9,8 +9,9 @@ import tomli_w
 import torch
 from threadpoolctl import threadpool_limits
 from torch.distributions import Normal
+from train_helpers import ROOT
 
-from incentive_env.agents import Problem, evaluate, load_agent, save_agent, train
+from incentive_env.agents import Agent, Problem, evaluate, load_agent, save_agent, train
 from incentive_env.agents.episodes import held_out
 from incentive_env.agents.registry import Recipe, agent_class
 from incentive_env.agents.sb3_parts import BatchedNormalNoise, ScaledHistory
@@ -243,3 +244,39 @@ def test_settings_given_as_objects_are_saved_or_refused(tmp_path):
 
     with pytest.raises(ValueError, match="policy_kwargs cannot be saved"):
         save_agent(train("ppo", steps=0, settings={"policy_kwargs": {"activation_fn": Local}}), tmp_path / "b.npz")
+
+
+def test_the_docs_table_holds_the_defaults():
+    page = (ROOT / "docs/baselines.md").read_text()
+    for setting in ("n_envs", "learning_rate", "gamma", "n_steps", "batch_size", "learning_starts"):
+        row = next(line for line in page.splitlines() if line.startswith(f"| `{setting}`"))
+        cells = [float(cell.replace(",", "")) if cell.strip() else None for cell in row.split("|")[2:-1]]
+        assert cells == [agent_class(name).defaults.get(setting) for name in NAMES]
+
+
+class Named(agent_class("ppo")):
+    def train(self, training):
+        super().train(training)
+        self.name = "trained"
+
+
+def test_a_subclass_keeps_its_weights_and_its_own_attributes(tmp_path):
+    agent = train(Named, steps=64, settings={"n_envs": 8, "batch_size": 32})
+    save_agent(agent, tmp_path / "agent.npz")
+    loaded = load_agent(tmp_path / "agent.npz", Named)
+    assert loaded.name == "trained"
+    np.testing.assert_array_equal(weights(loaded), weights(agent))
+
+
+def test_a_torch_module_that_hides_train_is_refused():
+    with pytest.raises(ValueError, match="put Agent first"):
+        train(type("Hidden", (torch.nn.Module, Agent), {}))
+
+
+def test_td3s_actor_does_not_saturate_however_large_its_weights():
+    actor = train("td3", steps=0).model.actor
+    with torch.no_grad():
+        for parameter in actor.parameters():
+            parameter *= 100
+    actions = actor(torch.rand(50, 29))
+    assert torch.atanh(actions).abs().mean(dim=1).tolist() == pytest.approx([1] * 50, abs=0.01)

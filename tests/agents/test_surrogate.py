@@ -1,5 +1,7 @@
 """The surrogate as an agent, on validation markets."""
 
+import io
+
 import numpy as np
 import pytest
 
@@ -94,3 +96,15 @@ def test_its_intervals_hold_the_truth_among_few_providers():
                 held.append(low <= info["expected_reward"] <= high)
             advisor.tell(schedule, np.rint(observation[:7] * 8))
     assert 0.8 <= np.mean(held) <= 0.97
+
+
+def test_an_advisor_saved_between_ask_and_tell_goes_on_exactly():
+    env, kept, reloaded = IncentiveEnv(outcomes=3), Advisor(outcomes=3), Advisor(outcomes=3)
+    env.reset(seed=0)
+    for _ in range(90):
+        schedule = kept.ask()
+        np.testing.assert_array_equal(reloaded.ask(), schedule)
+        reloaded.save(file := io.BytesIO())
+        reloaded, counts = Advisor.load(file), np.rint(env.step(schedule)[0][:3] * 100)
+        kept.tell(schedule, counts), reloaded.tell(schedule, counts)
+        assert reloaded.predict(schedule).reward == kept.predict(schedule).reward

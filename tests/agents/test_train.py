@@ -176,6 +176,7 @@ def test_loading_keeps_the_runs_market_until_another_is_named(run, tmp_path):
     run("--load a --out d", "[env]\nhorizon = 4"), run("--load a --out e --env IncentiveStandards-v0")
     assert (market("d"), market("e")) == (("IncentiveDrift-v0", 9, 4), ("IncentiveStandards-v0", 100, 1000))
     assert "keeps its saved settings" in run("--load a", "[agent.tabular]\ntemperature = 1")[1]
+    assert "saved settings" in run("--load a/agents/tabular-seed0.npz", "[sweep]\nsteps = [1, 2]")[1]
     assert "--seeds cannot go" in run("--load a/agents/tabular-seed0.npz --seeds 3")[1]
 
 
