@@ -183,7 +183,6 @@ def respond(markets: Markets, market: int) -> None:
     scratch, costs = markets.scratch, markets.costs
     population, efforts = min(market, len(costs) - 1), costs.shape[2]
     cost_factor = markets.traits[market, COST_FACTOR]
-    following = np.uint64(min(market + 1, len(costs) - 1))  # Thousands of markets' costs fit in no cache.
     average_by_effort(markets, market, scratch.felt, scratch.worth)
     for block in range(costs.shape[1]):
         kind = np.uint64(markets.rules.block_types[block])
@@ -191,7 +190,7 @@ def respond(markets: Markets, market: int) -> None:
         for down in range(efforts):  # from the top, so that the lowest of tied efforts is the last to be chosen
             effort, index = np.uint64(efforts - 1 - down), index - 1.0
             value = scratch.worth[kind, effort] - cost_factor * load(costs, (population, block, down, 0))
-            prefetch(costs, (following, block, down, 0))
+            prefetch(costs, (population, block, down, 0))  # A large batch's costs fit in no cache.
             chosen = if_at_least(value, best - TIE, index, chosen)
             best = larger(value, best)
         store(scratch.efforts, (block * LANES,), if_at_least(best, markets.rules.outside_option - TIE, chosen, efforts))

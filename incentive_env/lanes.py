@@ -19,6 +19,7 @@ Lanes = Any  # for annotations: the type exists in compiled code only
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
+_PREFETCH_BYTES = 6144  # about the costs of one default market
 
 
 class _LanesType(types.Type):
@@ -90,10 +91,11 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Ask the CPU to start fetching what `load` will read later."""
+    """Ask the CPU to start fetching the memory some way past `array[index]`. Past the array's end, that is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        address = builder.gep(address, [_INDEX(_PREFETCH_BYTES)])
         form = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
         for_reading, second_level, data_cache = _INDEX(0), _INDEX(2), _INDEX(1)
         function = cgutils.get_or_insert_function(builder.module, form, "llvm.prefetch.p0")
