@@ -19,7 +19,7 @@ from incentive_env.batch import Batch
 from incentive_env.config import Arguments
 
 NAMES = ("ppo", "a2c", "sac", "td3", "dqn")
-SHORT_RUNS = {"ppo": 300_000, "a2c": 150_000, "sac": 40_000, "td3": 120_000, "dqn": 100_000}
+SHORT_RUNS = {"ppo": 300_000, "a2c": 150_000, "sac": 90_000, "td3": 120_000, "dqn": 100_000}
 BRIEF = {"episodes": 3, "horizon": 100, "split": "validation"}
 
 
