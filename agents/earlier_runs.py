@@ -27,8 +27,8 @@ def completed_from_source(settings: RunConfig, source: Path) -> RunConfig:
     if not has_run(source):
         raise ValueError(f"--load takes a run's folder or a saved agent's file, and {source} is neither")
     earlier = RunConfig.read(source / CONFIG)
-    agents = ("steps", *(f"{name}." for name in settings.agents or earlier.agents or ()))
-    sweep = {key: values for key, values in earlier.sweep.items() if key.startswith(agents)}
+    prefixes = ("steps", *(f"{name}." for name in settings.agents or earlier.agents or ()))
+    sweep = {key: values for key, values in earlier.sweep.items() if key.startswith(prefixes)}
     env, swept = _market(settings, earlier, source.resolve())
     kept = earlier.model_dump(include={"agents", "seeds", "episodes", "split"})
     return RunConfig.parse(kept | own | {"env": env, "sweep": sweep | swept | settings.sweep})
@@ -44,9 +44,9 @@ def _market(settings: RunConfig, earlier: RunConfig, folder: Path) -> tuple[dict
         return with_files_mapped(key, value, lambda name: str(folder / name))
 
     asked, had = _presets(settings), _presets(earlier) or ["standards"]
-    changed = {*settings.env, *settings.market_keys} - {"id", "env"}
     if asked and (settings.env.keys() - {"id"} or not set(asked) <= set(had)):
         return settings.env, {}
+    changed = {*settings.env, *settings.market_keys} - {"id", "env"}
     env = {key: found(key, value) for key, value in earlier.env.items() if key not in changed} | settings.env
     swept = {
         key: [found(key, value) for value in earlier.sweep[key]] for key in earlier.market_keys if key not in changed

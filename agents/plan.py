@@ -13,7 +13,7 @@ from typing import Any
 from incentive_env.agents.episodes import check_horizon, has_optimum
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import BUILT_IN, MODES, Recipe, agent_class, preset_of, with_modes
-from incentive_env.agents.run_config import RunConfig, flattened
+from incentive_env.agents.run_config import RunConfig, comparable, flattened
 from incentive_env.agents.saving import load_agent
 from incentive_env.build import market_bytes
 from incentive_env.config import Arguments
@@ -222,8 +222,7 @@ def _loaded_entry(config: RunConfig, source: Path, variant: Variant, name: str, 
         agent.moved_to(Problem.of(arguments))
     except Exception as error:  # A user's class can raise anything.
         raise ValueError(f"cannot load {paths[0]}: {error if isinstance(error, ValueError) else repr(error)}") from None
-    kept = flattened(json.loads(json.dumps(agent.built_with, default=str)))
-    kept |= {mode: getattr(arguments, mode) for mode in MODES}
+    kept = comparable(agent.built_with) | {mode: getattr(arguments, mode) for mode in MODES}
     for key, value in flattened(config.agent.get(name, {})).items():
         if key != "steps" and kept.get(key) != value:
             raise ValueError(f"[agent.{name}] sets {key} to {value!r}, but a loaded agent keeps its saved settings")

@@ -1,5 +1,6 @@
 """A run's settings, from a TOML file and from flags."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -103,6 +104,11 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in table.items():
         flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat
+
+
+def comparable(table: Mapping[str, Any]) -> dict[str, Any]:
+    """`table` flattened, with its values as a JSON file would give them back."""
+    return flattened(json.loads(json.dumps(table, default=str)))
 
 
 def _without(table: dict[str, Any], key: str) -> dict[str, Any]:

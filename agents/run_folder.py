@@ -15,7 +15,7 @@ import filelock
 import tomli_w
 
 from incentive_env.agents.jobs import Failed, Finished, Result
-from incentive_env.agents.run_config import flattened
+from incentive_env.agents.run_config import comparable
 from incentive_env.agents.scores import Evaluation
 from incentive_env.rom.storage import load_arrays, save_arrays, write_whole
 
@@ -133,8 +133,7 @@ class RunFolder:
 
     def _checked_record(self, config: Mapping[str, Any]) -> dict[str, Any]:
         record = self._record()
-        before = flattened(record["config"])
-        now = flattened(json.loads(json.dumps(config, default=str)))
+        before, now = comparable(record["config"]), comparable(config)
         for key in sorted(before.keys() | now.keys(), key=lambda key: (key.count("."), key)):
             if before.get(key) != now.get(key):
                 was, new = (f"{side.get(key, 'not set')!s:.60}" for side in (before, now))

@@ -22,12 +22,15 @@ FORMAT_VERSION = 1
 
 def save_agent(agent: Agent, path: StrPath | IO[bytes]) -> None:
     """Write an agent as it stands, whole or not at all."""
-    name, arrays = name_of(type(agent)), {f"state.{name}": array for name, array in agent.state().items()}
-    settings = _built_in_settings(agent) if name in BUILT_IN else dict(agent.built_with)
-    if name not in BUILT_IN and not _is_json(settings):
-        arrays["settings"], settings = np.frombuffer(cloudpickle.dumps(settings), np.uint8), {}
-    if name not in BUILT_IN and _inherits_built_in_state(type(agent)):
-        arrays["attributes"] = pickled_attributes(agent, agent.never_pickled)
+    name, settings = name_of(type(agent)), dict(agent.built_with)
+    arrays = {f"state.{key}": array for key, array in agent.state().items()}
+    if name in BUILT_IN:
+        settings = _built_in_settings(agent)
+    else:
+        if not _is_json(settings):
+            arrays["settings"], settings = np.frombuffer(cloudpickle.dumps(settings), np.uint8), {}
+        if _inherits_built_in_state(type(agent)):
+            arrays["attributes"] = pickled_attributes(agent, agent.never_pickled)
     description = {
         "agent": name,
         "problem": dataclasses.asdict(agent.problem),

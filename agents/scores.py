@@ -15,10 +15,11 @@ FIGURES = ("score", "final_score", "regret", "reward", "performance", "final_per
 
 def score_of(regret: np.ndarray | float, zero_regret: np.ndarray | float) -> np.ndarray:
     """1 - regret / the zero schedule's regret. It is NaN where the zero schedule is itself optimal."""
-    return 1 - _share(regret, zero_regret)
+    return 1 - share_of(regret, zero_regret)
 
 
-def _share(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
+def share_of(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
+    """`part` / `whole`, or NaN where `whole` is not above 0."""
     return part / np.where(np.asarray(whole) > 0, whole, np.nan)
 
 
@@ -106,7 +107,7 @@ def ratio_interval(values: np.ndarray, scale: np.ndarray) -> tuple[float, float]
 
     def ratio(rows: np.ndarray, columns: np.ndarray, axis: int) -> np.ndarray:
         by_market = np.take_along_axis(values[rows].mean(axis=-2), columns, axis=-1)
-        return _share(by_market.sum(axis=-1), scale[columns].sum(axis=-1))
+        return share_of(by_market.sum(axis=-1), scale[columns].sum(axis=-1))
 
     # SciPy wants two observations or more, and resampling one that is given twice changes nothing.
     indices = [np.arange(max(size, 2)) % size for size in (seeds, markets)]

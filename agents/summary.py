@@ -9,7 +9,7 @@ import numpy as np
 
 from incentive_env.agents.jobs import Result
 from incentive_env.agents.plan import Entry, Plan, Variant
-from incentive_env.agents.scores import ratio_interval
+from incentive_env.agents.scores import ratio_interval, share_of
 
 
 class Estimate(NamedTuple):
@@ -87,5 +87,5 @@ def ranked(summaries: list[Summary]) -> list[Summary]:
 
 def _estimate(values: np.ndarray, scale: np.ndarray | None = None) -> Estimate:
     scale = np.ones(values.shape[1]) if scale is None else scale
-    value = values.mean(axis=0).sum() / scale.sum() if scale.sum() > 0 else np.nan
+    value = share_of(values.mean(axis=0).sum(), scale.sum())
     return Estimate(float(value), *ratio_interval(values, scale))
