@@ -2,8 +2,7 @@ PYTHON ?= python
 BIN := .venv/bin
 
 # The tests that reach compiled code run a second time, with Numba's bounds checks on.
-COMPILED_TESTS := tests/env tests/multiagent tests/rom tests/agents/test_tabular.py tests/agents/test_protocol.py \
-	$(wildcard tests/agents/test_surrogate*.py)
+COMPILED_TESTS := tests/env tests/multiagent tests/rom tests/agents/baselines tests/agents/evaluation tests/agents/surrogate
 
 .PHONY: run test lint types bench results
 

@@ -1,13 +1,13 @@
 """Principals, and the protocol that trains and scores them."""
 
-from incentive_env.agents.advisor import Advisor
-from incentive_env.agents.advisor_history import read_history
-from incentive_env.agents.api import evaluate, train
+from incentive_env.agents.advice.advisor import Advisor
+from incentive_env.agents.advice.history import read_history
 from incentive_env.agents.base import Agent, Policy, Training
+from incentive_env.agents.evaluation.api import evaluate, train
+from incentive_env.agents.evaluation.scores import Evaluation
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.saving import load_agent, save_agent
-from incentive_env.agents.scores import Evaluation
-from incentive_env.agents.surrogate_forecast import Forecast
+from incentive_env.agents.surrogate.forecast import Forecast
 
 __all__ = [
     "Advisor",

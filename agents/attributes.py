@@ -7,6 +7,15 @@ from collections.abc import Container
 import cloudpickle
 import numpy as np
 
+# A pickle names each class by its module. These are where version 1 of a saved agent found ours.
+_MOVED = {
+    "incentive_env.agents.advisor": "incentive_env.agents.advice.advisor",
+    "incentive_env.agents.surrogate_fit": "incentive_env.agents.surrogate.fit",
+    "incentive_env.agents.surrogate_learner": "incentive_env.agents.surrogate.learner",
+    "incentive_env.agents.surrogate_memory": "incentive_env.agents.surrogate.memory",
+    "incentive_env.agents.surrogate_model": "incentive_env.agents.surrogate.model",
+}
+
 
 def pickled_attributes(owner: object, left_out: Container[str]) -> np.ndarray:
     class Pickler(cloudpickle.Pickler):
@@ -24,6 +33,9 @@ def restore_attributes(owner: object, pickled: np.ndarray) -> None:
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, _: str) -> object:
             return owner
+
+        def find_class(self, module: str, name: str) -> object:
+            return super().find_class(_MOVED.get(module, module), name)
 
     for name, value in Unpickler(io.BytesIO(pickled.tobytes())).load().items():
         object.__setattr__(owner, name, value)

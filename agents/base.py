@@ -13,9 +13,9 @@ from pydantic import ConfigDict, ValidationError, create_model
 from incentive_env.agents.attributes import pickled_attributes, restore_attributes
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.seeds import training_seed
-from incentive_env.config import Arguments
 from incentive_env.env import IncentiveEnv
-from incentive_env.fields import one_line
+from incentive_env.model.arguments import Arguments
+from incentive_env.support.checks import one_line
 
 
 def ignore(*_: Any) -> None:

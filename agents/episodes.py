@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from incentive_env.agents.seeds import Split, market_seed
-from incentive_env.config import Arguments
+from incentive_env.engine.optimum import GridTooLargeError, check_grid
 from incentive_env.env import IncentiveEnv
 from incentive_env.market import Market
-from incentive_env.optimum import GridTooLargeError, check_grid
+from incentive_env.model.arguments import Arguments
 
 MAX_SCORED_HORIZON = 10_000_000
 

@@ -13,23 +13,23 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
-from incentive_env.agents.api import DEFAULT_ENV, DEFAULT_EPISODES, MAX_EPISODES, as_agent
 from incentive_env.agents.base import Agent
+from incentive_env.agents.baselines.yardsticks import Oracle
 from incentive_env.agents.episodes import check_horizon, episode_of, has_optimum
-from incentive_env.agents.play import player
+from incentive_env.agents.evaluation.api import DEFAULT_ENV, DEFAULT_EPISODES, MAX_EPISODES, as_agent
+from incentive_env.agents.evaluation.play import player
 from incentive_env.agents.seeds import training_seed
-from incentive_env.agents.yardsticks import Oracle
-from incentive_env.config import Arguments
 from incentive_env.env import IncentiveEnv
-from incentive_env.fields import named, unknown_name, whole_number
-from incentive_env.presets import IDS
+from incentive_env.model.arguments import Arguments
+from incentive_env.model.presets import IDS
 from incentive_env.rom.model import QualityROM
+from incentive_env.support.checks import named, unknown_name, whole_number
 from incentive_env.vector import IncentiveVectorEnv
 
 try:
     # Minari itself would miss h5py only after it had made the dataset's folder.
-    import h5py  # type: ignore[import-not-found, unused-ignore]  # noqa: F401
-    import minari  # type: ignore[import-not-found, unused-ignore]
+    import h5py  # noqa: F401
+    import minari
 except ModuleNotFoundError as error:
     message = f"recording needs {error.name}: install incentive-env's [offline] extra"
     raise ModuleNotFoundError(message, name=error.name) from None

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from incentive_env.batch import make_action_space, make_observation_space
-from incentive_env.config import Arguments, incentive_grid
+from incentive_env.engine.batch import make_action_space, make_observation_space
+from incentive_env.model.arguments import Arguments, incentive_grid
 
 
 @dataclass(frozen=True)

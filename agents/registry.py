@@ -1,40 +1,37 @@
 """From names to envs and agents, and from those to an agent that is ready to train."""
 
 import copy
-import hashlib
 import importlib
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from incentive_env.agents.base import Agent, Training, ignore
+from incentive_env.agents.baselines.yardsticks import Oracle
 from incentive_env.agents.episodes import has_optimum
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.seeds import agent_seed
-from incentive_env.agents.yardsticks import Oracle
-from incentive_env.config import Arguments
-from incentive_env.fields import named, unknown_name, whole_number
-from incentive_env.presets import IDS
+from incentive_env.model.arguments import Arguments
+from incentive_env.model.presets import IDS
+from incentive_env.support.checks import named, unknown_name, whole_number
 
 MODES = ("action_mode", "observation_mode")
 
 # Each is imported only when it is asked for: torch takes seconds, and may not be installed.
 BUILT_IN = {
-    "none": "yardsticks:NoIncentive",
-    "fixed": "yardsticks:Fixed",
-    "oracle": "yardsticks:Oracle",
-    "tabular": "tabular:Tabular",
-    "cmaes": "cma:CMAES",
-    "surrogate": "surrogate:SurrogateAgent",
-    "ppo": "sb3:PPOAgent",
-    "a2c": "sb3:A2CAgent",
-    "sac": "sb3:SACAgent",
-    "td3": "sb3:TD3Agent",
-    "dqn": "sb3:DQNAgent",
+    "none": "baselines.yardsticks:NoIncentive",
+    "fixed": "baselines.yardsticks:Fixed",
+    "oracle": "baselines.yardsticks:Oracle",
+    "tabular": "baselines.tabular:Tabular",
+    "cmaes": "baselines.cma:CMAES",
+    "surrogate": "surrogate.agent:SurrogateAgent",
+    "ppo": "sb3.agent:PPOAgent",
+    "a2c": "sb3.agent:A2CAgent",
+    "sac": "sb3.agent:SACAgent",
+    "td3": "sb3.agent:TD3Agent",
+    "dqn": "sb3.agent:DQNAgent",
 }
 
 
@@ -68,14 +65,6 @@ def agent_class(name: str) -> type[Agent]:
 def name_of(kind: type[Agent]) -> str:
     path = f"{kind.__module__}:{kind.__qualname__}"
     return next((name for name, where in BUILT_IN.items() if path == f"incentive_env.agents.{where}"), path)
-
-
-def code_of(kind: type[Agent]) -> str:
-    """A hash of the user's modules that define an agent and its bases. It is empty for a built-in agent."""
-    names = {base.__module__ for base in kind.__mro__ if not base.__module__.startswith("incentive_env.")}
-    files = [Path(file) for name in sorted(names) if (file := getattr(sys.modules.get(name), "__file__", None))]
-    code = b"".join(file.read_bytes() for file in files if file.is_file())
-    return hashlib.sha256(code).hexdigest() if code else ""
 
 
 def with_modes(kind: type[Agent], arguments: Arguments, own: Mapping[str, Any]) -> Arguments:

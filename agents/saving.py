@@ -14,7 +14,7 @@ from incentive_env.agents.attributes import pickled_attributes, restore_attribut
 from incentive_env.agents.base import Agent
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import BUILT_IN, agent_class, build_agent, name_of
-from incentive_env.rom.storage import StrPath, load_arrays, save_arrays
+from incentive_env.support.storage import StrPath, load_arrays, save_arrays
 
 FORMAT = "trained agent"
 FORMAT_VERSION = 1

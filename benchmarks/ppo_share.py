@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from incentive_env.agents import train
 from incentive_env.agents.vec_env import SB3VecEnv
-from incentive_env.presets import IDS
+from incentive_env.model.presets import IDS
 
 STEPS = 300_000
 

@@ -11,9 +11,9 @@ from sklearn.gaussian_process.kernels import RBF
 from threadpoolctl import threadpool_limits
 
 from incentive_env.rom import simulate_quality
-from incentive_env.rom.search import JITTER
-from incentive_env.rom.simulation import TASK_MEAN, usable_cores
-from incentive_env.rom.tasks import grid_points
+from incentive_env.rom.simulation.paths import TASK_MEAN, usable_cores
+from incentive_env.rom.simulation.search import JITTER
+from incentive_env.rom.simulation.tasks import grid_points
 
 LENGTH_SCALES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
 PLAIN_PATHS, COMPILED_PATHS, REPEATS = 8, 8_000, 3

@@ -13,15 +13,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from incentive_env.agents import Advisor, Evaluation, Forecast
-from incentive_env.agents.api import as_agent
 from incentive_env.agents.episodes import Episode, held_out, stretches
-from incentive_env.agents.play import play
-from incentive_env.agents.scores import ratio_interval
-from incentive_env.agents.surrogate import SurrogateAgent
-from incentive_env.agents.surrogate_forecast import forecast
-from incentive_env.config import Arguments
+from incentive_env.agents.evaluation.api import as_agent
+from incentive_env.agents.evaluation.play import play
+from incentive_env.agents.evaluation.scores import ratio_interval
+from incentive_env.agents.surrogate.agent import SurrogateAgent
+from incentive_env.agents.surrogate.forecast import forecast
 from incentive_env.env import IncentiveEnv
-from incentive_env.presets import IDS
+from incentive_env.model.arguments import Arguments
+from incentive_env.model.presets import IDS
 
 CHECK_EVERY = 20  # steps between two checks of an interval
 LONG_RUN, SECTIONS = 100_000, 5

@@ -1,17 +1,12 @@
 """Gymnasium environments in which a principal learns what incentives to offer."""
 
-from pathlib import Path
-
-# In a checkout, agents/ and rom/ stand beside this folder; an install puts them inside it.
-if not (Path(__file__).parent / "rom").is_dir():
-    __path__.append(str(Path(__file__).parent.parent))
-
 import gymnasium
 
+from incentive_env import checkout  # noqa: F401  It must come first: the imports below need `rom`.
+from incentive_env.engine.optimum import GridTooLargeError, Optimum
 from incentive_env.env import IncentiveEnv
 from incentive_env.market import Market
-from incentive_env.optimum import GridTooLargeError, Optimum
-from incentive_env.presets import IDS
+from incentive_env.model.presets import IDS
 from incentive_env.vector import IncentiveVectorEnv
 
 __all__ = ["GridTooLargeError", "IncentiveEnv", "IncentiveVectorEnv", "Market", "Optimum"]

@@ -4,10 +4,10 @@ from typing import Any
 
 import gymnasium
 
-from incentive_env.batch import RENDER_METADATA, Single, checked_render_mode
-from incentive_env.config import Arguments
-from incentive_env.fields import named, whole_number
+from incentive_env.engine.batch import RENDER_METADATA, Single, checked_render_mode
 from incentive_env.market import Market
+from incentive_env.model.arguments import Arguments
+from incentive_env.support.checks import named, whole_number
 
 
 class IncentiveEnv(gymnasium.Env):
@@ -41,7 +41,7 @@ class IncentiveEnv(gymnasium.Env):
 
     ## Arguments
 
-    Those of `incentive_env.config.Arguments`, which docs/environments.md explains.
+    Those of `incentive_env.model.arguments.Arguments`, which docs/environments.md explains.
     """
 
     metadata = RENDER_METADATA

@@ -6,11 +6,11 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from incentive_env import build, kernel
-from incentive_env.config import GRID_SLACK, Arguments
-from incentive_env.fields import named, real_array, real_number, whole_number
-from incentive_env.optimum import Optimum, find_optimum
-from incentive_env.state import COST_FACTOR, Markets
+from incentive_env.engine import build, kernel
+from incentive_env.engine.optimum import Optimum, find_optimum
+from incentive_env.engine.state import COST_FACTOR, Markets
+from incentive_env.model.arguments import GRID_SLACK, Arguments
+from incentive_env.support.checks import named, real_array, real_number, whole_number
 
 
 class Market:

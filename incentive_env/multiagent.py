@@ -9,12 +9,12 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from pettingzoo import ParallelEnv
 
-from incentive_env import build, kernel
-from incentive_env.batch import RENDER_METADATA, Single, checked_render_mode
-from incentive_env.config import Arguments
-from incentive_env.fields import named, whole_number
+from incentive_env.engine import build, kernel
+from incentive_env.engine.batch import RENDER_METADATA, Single, checked_render_mode
+from incentive_env.engine.state import AT_BEST, COST_FACTOR
 from incentive_env.market import Market
-from incentive_env.state import AT_BEST, COST_FACTOR
+from incentive_env.model.arguments import Arguments
+from incentive_env.support.checks import named, whole_number
 
 PRINCIPAL = "principal"
 MAX_PROVIDER_AGENTS = 1_000_000

@@ -9,12 +9,12 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from incentive_env.batch import RENDER_METADATA, Batch, checked_render_mode
-from incentive_env.build import MAX_MARKETS
-from incentive_env.config import Arguments
-from incentive_env.fields import named, unknown_name, whole_number
+from incentive_env.engine.batch import RENDER_METADATA, Batch, checked_render_mode
+from incentive_env.engine.build import MAX_MARKETS
+from incentive_env.engine.state import FIGURES, STEPS
 from incentive_env.market import Market
-from incentive_env.state import FIGURES, STEPS
+from incentive_env.model.arguments import Arguments
+from incentive_env.support.checks import named, unknown_name, whole_number
 
 
 class IncentiveVectorEnv(VectorEnv):

@@ -2,6 +2,6 @@
 
 from incentive_env.rom.cases import LENGTH_SCALES, SEARCHERS
 from incentive_env.rom.model import QualityROM
-from incentive_env.rom.simulation import simulate_quality
+from incentive_env.rom.simulation.paths import simulate_quality
 
 __all__ = ["LENGTH_SCALES", "SEARCHERS", "QualityROM", "simulate_quality"]

@@ -15,12 +15,13 @@ from rich.table import Table
 
 from incentive_env.rom import checks
 from incentive_env.rom.cases import BUNDLE, CASES, PAPER_PATHS
-from incentive_env.rom.command import run_command
 from incentive_env.rom.model import QualityROM
-from incentive_env.rom.reproduction import PAPER_EFFORTS, save_summaries, simulate_case, study
-from incentive_env.rom.simulation import simulate_quality
-from incentive_env.rom.spreadsheet import read_table
+from incentive_env.rom.paper.reproduction import PAPER_EFFORTS, save_summaries, simulate_case, study
+from incentive_env.rom.simulation.paths import simulate_quality
 from incentive_env.rom.validation import MIN_VALIDATED_PATHS, validate
+from incentive_env.support.checks import named, positive_share
+from incentive_env.support.command import run_command
+from incentive_env.support.spreadsheet import read_table
 
 app = typer.Typer(
     help="The quality that a given effort delivers, after Safarkhani, Bilionis and Panchal.",
@@ -61,7 +62,7 @@ def reproduce(
     overwrite: Overwrite = False,
 ) -> None:
     """Reproduce the paper: its eight cases, its 80/20 validation, and its Figures 1 to 8."""
-    from incentive_env.rom.figures import PAPER_FIGURES, save_figure  # matplotlib would slow --help.
+    from incentive_env.rom.paper.figures import PAPER_FIGURES, save_figure  # matplotlib would slow --help.
 
     results, pictures = out / "results.csv", {number: out / f"figure-{number}.png" for number in PAPER_FIGURES}
     _check_outputs([results, *pictures.values()], overwrite)
@@ -101,7 +102,7 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a model to your own paths or to a new case, save it, and report its error on held-out paths."""
-    checks.checked_share("--energy", energy)
+    named("--energy", positive_share, energy)
     options = {
         "searcher": searcher,
         "length_scale": length_scale,
@@ -135,7 +136,7 @@ def fit(
         model = QualityROM.fit(quality, energy, progress=_bar(bars, "fitting all paths"))
     model.save(out)
 
-    from incentive_env.rom.figures import fit_figure, save_figure
+    from incentive_env.rom.paper.figures import fit_figure, save_figure
 
     save_figure(fit_figure(validation, name), picture)
     rows = [[label, e.ks.max(), e.correlation, e.falling] for label, e in validation.by_name().items()]

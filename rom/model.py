@@ -13,10 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from incentive_env.rom import checks, marginals
+from incentive_env.rom import checks
 from incentive_env.rom.cases import BUNDLE, CASES, LENGTH_SCALES, Case
-from incentive_env.rom.mixtures import draw_coefficients
-from incentive_env.rom.storage import StrPath, load_arrays, save_arrays
+from incentive_env.rom.fitting import marginals
+from incentive_env.rom.fitting.mixtures import draw_coefficients
+from incentive_env.support.checks import named, numeric_array, positive_share, whole_number
+from incentive_env.support.storage import StrPath, load_arrays, save_arrays
 
 FORMAT = "quality model"
 FORMAT_VERSION = 1
@@ -46,7 +48,9 @@ class QualityROM:
 
     def __post_init__(self) -> None:
         for name, value in self._arrays().items():
-            array = checks.checked_array(name, value, _DIMENSIONS.get(name, 2)).astype(np.float64)
+            array = named(name, numeric_array, value, "an array of numbers", [_DIMENSIONS.get(name, 2)]).astype(
+                np.float64
+            )
             if not np.isfinite(array).all():
                 raise ValueError(f"{name} is not finite")
             array.setflags(write=False)
@@ -61,10 +65,10 @@ class QualityROM:
 
         The same paths give the same model. `progress` is called with the share of the work that is done.
         """
-        energy = checks.checked_share("energy", energy)
+        energy = named("energy", positive_share, energy)
         checked = checks.checked_paths(paths)
 
-        from incentive_env.rom.fitting import fit_arrays  # scikit-learn takes a second to import.
+        from incentive_env.rom.fitting.fit import fit_arrays  # scikit-learn takes a second to import.
 
         return cls(**fit_arrays(checked, energy, progress or (lambda share: None)))
 
@@ -108,7 +112,7 @@ class QualityROM:
 
     def effort_to_reach(self, share: float) -> int:
         """The fewest evaluations at which the mean quality reaches `share` of its highest value: the paper's e*."""
-        share = checks.checked_share("share", share)
+        share = named("share", positive_share, share)
         if self.mean[-1] < 0:
             raise ValueError("share has no meaning for this model, whose mean quality is negative at every effort")
         return int(np.argmax(self.mean >= share * self.mean[-1])) + 1
@@ -118,7 +122,7 @@ class QualityROM:
 
         With `raw`, draw from the model as published instead, whose paths may fall.
         """
-        n = checks.checked_count("n", n, 0, checks.MAX_PATHS)
+        n = named("n", whole_number, n, 0, checks.MAX_PATHS)
         checks.check_size("n", n, self.efforts)
         if not isinstance(raw, bool | np.bool_):
             raise ValueError(f"raw must be True or False, not {raw!r}")
@@ -133,10 +137,10 @@ class QualityROM:
 
         Efforts count from 1. A quality that is within rounding of a threshold is not below it.
         """
-        counts = checks.checked_array("efforts", efforts, 1)
+        counts = named("efforts", numeric_array, efforts, "a 1-d array of numbers", (1,))
         if not np.isin(counts, np.arange(1, self.efforts + 1)).all():
             raise ValueError(f"efforts must be whole numbers from 1 to {self.efforts}, not {counts.tolist()}")
-        thresholds = checks.checked_array("qualities", qualities, 1).astype(np.float64)
+        thresholds = named("qualities", numeric_array, qualities, "a 1-d array of numbers", (1,)).astype(np.float64)
         if np.isnan(thresholds).any():
             raise ValueError("qualities must not hold NaN")
         thresholds -= 1e-12 * np.ptp(self.qualities) + 8 * np.spacing(np.abs(self.qualities).max())

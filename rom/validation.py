@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from incentive_env.rom import checks
-from incentive_env.rom.comparison import correlation_error, ks_distances
+from incentive_env.rom.fitting.comparison import correlation_error, ks_distances
 from incentive_env.rom.model import QualityROM
 
 TRAINING_SHARE = 0.8

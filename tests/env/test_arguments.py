@@ -6,7 +6,7 @@ from hypothesis import given
 from naive_market import market_arguments
 
 from incentive_env import IncentiveEnv, Market
-from incentive_env.config import Arguments
+from incentive_env.model.arguments import Arguments
 
 COSTS = [[0.0, 0.1, 0.3], [0.05, 0.2, 0.6]]
 PROBS = [[0.7, 0.3], [0.45, 0.55], [0.1, 0.9]]

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from train_helpers import ROOT
 
-from incentive_env.agents.plan import make_plan
-from incentive_env.agents.run_config import RunConfig
-from incentive_env.config import Arguments
+from incentive_env.agents.runs.config import RunConfig
+from incentive_env.agents.runs.plan import make_plan
+from incentive_env.model.arguments import Arguments
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -50,7 +50,7 @@ def test_toml_blocks_are_valid_configs(page):
         assert make_plan(RunConfig.parse(config), ROOT).entries
 
 
-@pytest.mark.parametrize("name", ["market", "agents.api", "agents.vec_env", "rom.model"])
+@pytest.mark.parametrize("name", ["market", "agents.evaluation.api", "agents.vec_env", "rom.model"])
 def test_docstring_examples(name):
     results = doctest.testmod(importlib.import_module(f"incentive_env.{name}"))
     assert (results.failed, results.attempted > 0) == (0, True)

@@ -53,7 +53,7 @@ def test_the_env_needs_no_heavy_library(work):
 
 
 def test_without_the_train_extra_ppo_says_what_to_install():
-    code = "import sys; sys.modules['torch'] = None; from incentive_env.agents.cli import main; main([])"
+    code = "import sys; sys.modules['torch'] = None; from incentive_env.agents.runs.cli import main; main([])"
     ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (ended.returncode, ended.stderr.count("\n")) == (2, 1)
     assert "[train] extra" in ended.stderr

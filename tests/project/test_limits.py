@@ -11,8 +11,11 @@ from incentive_env import IncentiveEnv
 UNDER_A_CAP = """
 import resource
 import numpy as np
-from incentive_env import IncentiveEnv, IncentiveVectorEnv, Market
-from incentive_env.rom import QualityROM, simulate_quality
+from incentive_env import IncentiveEnv
+from incentive_env import IncentiveVectorEnv
+from incentive_env import Market
+from incentive_env.rom import QualityROM
+from incentive_env.rom import simulate_quality
 
 large_grid, model = Market(outcomes=40), QualityROM.bundled("naive", 0.1)
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

@@ -11,7 +11,7 @@ from released_cases import STORED
 from train_helpers import rows
 
 from incentive_env.agents import Advisor, evaluate, load_agent
-from incentive_env.agents.cli import main
+from incentive_env.agents.runs.cli import main
 from incentive_env.rom import QualityROM
 
 ANSWERS = json.loads((STORED / "answers.json").read_text())

@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 
-from incentive_env.rom import QualityROM, cli, fitting, validation
+from incentive_env.rom import QualityROM, cli, validation
 from incentive_env.rom.cases import CASES
+from incentive_env.rom.fitting import fit as fitting
 
 PATHS = np.sort(np.random.default_rng(0).normal(size=(60, 5)))
 

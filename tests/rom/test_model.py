@@ -12,7 +12,7 @@ from scipy import stats
 
 from incentive_env.rom import QualityROM, simulate_quality
 from incentive_env.rom.cases import CASES
-from incentive_env.rom.comparison import correlation_error, ks_distances
+from incentive_env.rom.fitting.comparison import correlation_error, ks_distances
 from incentive_env.rom.validation import validate
 
 RNG = np.random.default_rng(0)
@@ -182,7 +182,7 @@ def changed(row, column, value):
         (lambda _: QualityROM.fit(changed(8, 0, np.nan)), "row 8 .* NaN at effort 1"),
         (lambda _: QualityROM.fit(np.sort(PATHS.reshape(-1, 30)).T), "seem to be columns"),
         (lambda _: QualityROM.fit(PATHS[:5]), "too few paths: 5"),
-        (lambda _: QualityROM.fit([[1, 2], [1]]), "paths is ragged"),
+        (lambda _: QualityROM.fit([[1, 2], [1]]), "paths .* is ragged"),
         (lambda _: QualityROM.fit(PATHS[0]), "paths must be a 2-d"),
         (lambda _: QualityROM.fit(np.broadcast_to(0.0, (10**9, 40))), "past the limit"),
         (lambda _: QualityROM.fit(PATHS, 90), "energy"),
@@ -206,6 +206,7 @@ def test_wrong_input_names_its_cause(model, call, message):
 def test_using_a_bundled_model_imports_nothing_heavy():
     script = (
         "import sys; from incentive_env.rom import QualityROM; QualityROM.bundled('naive', 0.1).sample(2);"
-        "print(sorted({'sklearn', 'matplotlib', 'scipy.stats', 'incentive_env.rom.search'} & set(sys.modules)))"
+        "heavy = {'sklearn', 'matplotlib', 'scipy.stats', 'incentive_env.rom.simulation.search'};"
+        "print(sorted(heavy & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -5,8 +5,9 @@ import pytest
 from scipy import integrate, stats
 from scipy.linalg import cho_factor, cho_solve
 
-from incentive_env.rom import search, simulate_quality, tasks
-from incentive_env.rom.reproduction import FIGURE_3_READINGS
+from incentive_env.rom import simulate_quality
+from incentive_env.rom.paper.reproduction import FIGURE_3_READINGS
+from incentive_env.rom.simulation import search, tasks
 
 # Mean quality after 2, 5, 10, 20 and 40 evaluations, and its standard deviation at 40, from an independent
 # simulation of 50,000 exact tasks a case.

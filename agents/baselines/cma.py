@@ -1,0 +1,81 @@
+"""CMA-ES on the schedule: what an optimisation practitioner would try first."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import numpy as np
+from cmaes import CMA, SepCMA
+
+from incentive_env.agents.base import Agent
+from incentive_env.agents.problem import Problem
+from incentive_env.support.checks import count, number
+
+_RECENT = 5  # generations that the latest is compared with
+_LEAST_DROP = 0.03  # of the outcome's weight, so that a search that has settled does not restart on noise
+
+
+class CMAES(Agent):
+    """Plays one candidate a step. A new market starts from the mean that the last one reached.
+
+    When a generation's best reward falls `restart_drop` standard deviations below the recent ones, the market has
+    probably shifted, and the search restarts halfway back to the zero schedule. `diagonal` adapts a variance for each
+    outcome and no correlations, which is quicker to learn in a thousand steps.
+    """
+
+    observation_modes = ("history", "level")
+    bound_to_grid = True
+
+    def __init__(
+        self,
+        problem: Problem,
+        seed: int,
+        sigma: Annotated[float, number(1e-6, 10)] = 0.1,
+        population: Annotated[int, count(4, 10_000)] = 5,
+        diagonal: bool = True,
+        restart_drop: Annotated[float, number(0)] = 3.0,
+    ) -> None:
+        super().__init__(problem, seed)
+        self.sigma, self.population, self.diagonal, self.restart_drop = sigma, population, diagonal, restart_drop
+        self.mean = np.zeros(problem.outcomes)
+        self.reset(None)
+
+    def reset(self, observation: Any) -> None:
+        kind = SepCMA if self.diagonal else CMA
+        self._optimizer = kind(
+            self.mean.copy(), self.sigma, seed=int(self.rng.integers(2**31)), population_size=self.population
+        )
+        self._generation: list[tuple[np.ndarray, float]] = []
+        self._recent_bests: deque[float] = deque(maxlen=_RECENT)
+
+    def act(self, observation: Any) -> np.ndarray:
+        self._candidate = self._optimizer.ask()
+        return self._candidate.clip(-1, 1).astype(np.float32)
+
+    def learn(self, observation: Any, action: Any, reward: float, next_observation: Any) -> None:
+        self._generation.append((self._candidate, -reward))
+        if len(self._generation) < self.population:
+            return
+        best = -min(loss for _, loss in self._generation)
+        self._optimizer.tell(self._generation)
+        self._generation = []
+        self.mean = np.sort(self._optimizer.mean.clip(*self.problem.incentive_range))
+        if self._optimizer.should_stop():
+            self.reset(None)
+        elif self._has_dropped(best):
+            self.mean /= 2
+            self.reset(None)
+        else:
+            self._recent_bests.append(best)
+
+    def state(self) -> dict[str, Any]:
+        return {"mean": self.mean}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.mean = state["mean"]
+
+    def _has_dropped(self, best: float) -> bool:
+        if len(self._recent_bests) < _RECENT:
+            return False
+        margin = self.restart_drop * np.std(self._recent_bests) + _LEAST_DROP * self.problem.outcome_weight
+        return bool(best < np.mean(self._recent_bests) - margin)

@@ -1,0 +1,4 @@
+"""What a run shows at its end: tables, sheets and pictures.
+
+It may import `evaluation`.
+"""

@@ -1,0 +1,94 @@
+"""The tables that end a run."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+from rich import box
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from incentive_env.agents.episodes import has_optimum
+from incentive_env.agents.reporting.summary import Estimate, Summary, ranked
+from incentive_env.agents.runs.plan import Plan, Variant
+
+_ENOUGH_SEEDS = 5
+
+
+def report(plan: Plan, summaries: dict[Variant, list[Summary]]) -> Iterator[RenderableType]:
+    config = plan.config
+    for variant, group in summaries.items():
+        yield Text(f"\n{variant.title}: {config.seeds} seed(s), {config.episodes} {config.split} market(s)", "bold")
+        yield _scores(group) if has_optimum(variant.arguments) else _rewards(group)
+        if len(group) > 1:
+            yield _leads(group)
+        yield from map(Text, _notes(plan, variant, group))
+    yield Text(
+        "\nA score is 0 for no incentives, and 1 for the best schedule at every step. Brackets hold 95% intervals."
+    )
+    if config.seeds < _ENOUGH_SEEDS:
+        yield Text(f"With under {_ENOUGH_SEEDS} seeds, an interval understates how much training varies.")
+
+
+def _scores(group: list[Summary]) -> Table:
+    table = _table("agent", "training", "score", "final\nscore", "regret", "final\nperf.")
+    for summary in group:
+        finals = (summary.stacked(name).mean() for name in ("final_score", "final_performance"))
+        final_score, final_performance = map(_number, finals)
+        cells = _interval(summary.score), final_score, _number(summary.regret.value, 1), final_performance
+        table.add_row(Text(summary.entry.title), _training(summary), *cells)
+    return table
+
+
+def _rewards(group: list[Summary]) -> Table:
+    table = _table("agent", "training", "reward", "final perf.")
+    for summary in group:
+        cells = _interval(summary.reward), _number(summary.stacked("final_performance").mean())
+        table.add_row(Text(summary.entry.title), _training(summary), *cells)
+    return table
+
+
+def _leads(group: list[Summary]) -> Table:
+    figure = "reward" if math.isnan(group[0].score.value) else "score"
+    table = _table("paired on the same markets", f"difference in {figure}")
+    for better, worse in pairwise(ranked(group)):
+        table.add_row(Text(f"{better.entry.title} - {worse.entry.title}"), _interval(better.lead_over(worse)[figure]))
+    return table
+
+
+def _notes(plan: Plan, variant: Variant, group: list[Summary]) -> Iterator[str]:
+    if any(summary.started_cold for summary in group):
+        yield "cold: it had no training, and paid on each market for what it learned there."
+    if variant.arguments.costs is not None or variant.arguments.population_seed is not None:
+        yield "The providers were seen in training: `costs` or `population_seed` makes them the same in every market."
+    if not has_optimum(variant.arguments):
+        yield "This grid is too large for the exact optimum, so there are rewards but no regret, score or oracle."
+    elif math.isnan(group[0].score.value):
+        yield "Scores are blank: offering no incentives is already the best schedule here."
+    for summary in group:
+        if len(summary.results) < plan.config.seeds:
+            yield f"{summary.entry.title} has finished only {len(summary.results)} of its seeds."
+
+
+def _table(first: str, *others: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column(first, overflow="fold", min_width=9)
+    for name in others:
+        table.add_column(name, justify="right", no_wrap=True)
+    return table
+
+
+def _training(summary: Summary) -> str:
+    if summary.started_cold:
+        return "cold"
+    return f"{summary.train_steps:,} in {summary.train_seconds:.0f} s" if summary.is_learner else "-"
+
+
+def _number(value: float, digits: int = 3) -> str:
+    return "" if math.isnan(value) else f"{value:z.{digits}f}"
+
+
+def _interval(estimate: Estimate) -> Text:
+    value, low, high = map(_number, estimate)
+    return Text(f"{value} [{low}, {high}]" if low else value)

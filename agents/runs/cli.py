@@ -1,0 +1,116 @@
+"""The command behind `train.py` and `incentive-train`."""
+
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from incentive_env.agents.runs.cluster import ray_cluster
+from incentive_env.agents.runs.earlier_runs import code_folders, completed_from_source
+from incentive_env.agents.runs.monitor import tensorboard_writer
+from incentive_env.agents.runs.plan import DEFAULT_AGENTS, Plan, make_plan
+from incentive_env.agents.registry import BUILT_IN
+from incentive_env.agents.runs.resolved import resolve
+from incentive_env.agents.runs.run import run
+from incentive_env.agents.runs.config import RunConfig
+from incentive_env.agents.runs.folder import CONFIG, RunFolder, has_run, new_run_path
+from incentive_env.agents.runs.workers import Runner, in_processes, in_this_process
+from incentive_env.model.presets import IDS
+from incentive_env.support.command import run_command
+from incentive_env.support.machine import usable_cores
+
+# Each worker that trains with torch takes about half a gigabyte.
+_MOST_DEFAULT_WORKERS = 8
+
+_ENVS = f"One of {', '.join(IDS.values())}. By default the first."
+_AGENTS = f"One or more of {', '.join(BUILT_IN)} and module:Class. By default {' '.join(DEFAULT_AGENTS)}."
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.command()
+def train(
+    env: Annotated[str | None, typer.Option(metavar="ID", help=_ENVS)] = None,
+    agent: Annotated[list[str] | None, typer.Option(metavar="NAME...", help=_AGENTS)] = None,
+    steps: Annotated[int | None, typer.Option(metavar="N", help="Training steps for every learner.")] = None,
+    seeds: Annotated[int | None, typer.Option(metavar="K", help="Trainings of each agent. By default 3.")] = None,
+    episodes: Annotated[int | None, typer.Option(metavar="E", help="Held-out markets. By default 20.")] = None,
+    split: Annotated[str | None, typer.Option(metavar="NAME", help="test (default), or validation to tune.")] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Settings; flags override them.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default a new folder under runs/.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Do the jobs that the run in --out lacks.")] = False,
+    load: Annotated[str | None, typer.Option(metavar="PATH", help="Score a run's saved agents, or one's file.")] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes. By default one a core.")] = None,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this running Ray cluster.")] = None,
+    tensorboard: Annotated[bool, typer.Option("--tensorboard", help="Write logs to DIR/tensorboard.")] = False,
+) -> None:
+    """Train agents, and score them on held-out markets against the best possible schedule."""
+    flags = {"agents": agent or None, "seeds": seeds, "episodes": episodes, "split": split, "load": load}
+    if resume and (out is None or not has_run(out)):
+        raise ValueError(
+            f"--resume needs the folder of an earlier run as --out{f', and {out} holds none' if out else ''}"
+        )
+    if resume and out and config is None and load is None:
+        config = out / CONFIG
+    settings = RunConfig.read(config) if config else RunConfig()
+    folder = config.parent if config else Path()
+    settings = settings.with_flags(env, steps, **flags)
+    if settings.load:
+        if steps is not None:
+            raise ValueError("--steps cannot go with --load: saved agents are scored with no training")
+        if seeds not in (None, 1) and Path(settings.load).is_file():
+            raise ValueError("--seeds cannot go with one agent's file: load its run's folder for every seed")
+        settings = completed_from_source(settings, Path(settings.load))
+    earlier = code_folders(*(Path(path) for path in (config, settings.load) if path))
+    own_folders = list(dict.fromkeys([Path.cwd(), folder.resolve(), *earlier]))  # where a `module:Class` may be
+    sys.path += [str(path) for path in own_folders if str(path) not in sys.path]
+    plan = make_plan(settings, folder)
+    resolved, inputs = resolve(plan)
+    if tensorboard:
+        tensorboard_writer()
+
+    console = Console(highlight=False, markup=False, emoji=False)
+    with _runner(plan, jobs, ray, own_folders) as runner:
+        run_folder = RunFolder(out or new_run_path(Path("runs")))
+        go_on = f"--resume --out {shlex.quote(str(run_folder.path))}"
+        with run_folder.opened(resolved, inputs, own_folders, resume):
+            console.print(f"Writing to {run_folder.path}", soft_wrap=True)
+            try:
+                failed = run(plan, run_folder, runner, console, tensorboard)
+            except KeyboardInterrupt:
+                console.print(f"Stopped. The finished jobs stand; {go_on} does the rest.", soft_wrap=True)
+                raise typer.Exit(130) from None
+    console.print(f"Results, pictures and trained agents are in {run_folder.path}", soft_wrap=True)
+    if failed:
+        tracebacks = run_folder.failure_path(failed[0]).parent
+        raise ValueError(f"{len(failed)} job(s) failed. The tracebacks are in {tracebacks}; {go_on} tries them again.")
+
+
+def _runner(plan: Plan, jobs: int | None, ray: str | None, own_folders: list[Path]) -> AbstractContextManager[Runner]:
+    if ray is not None:
+        if jobs is not None:
+            raise ValueError("--jobs cannot go with --ray: a cluster runs a job on each of its cores")
+        return ray_cluster(ray, own_folders)
+    workers = min(jobs or min(usable_cores(), _MOST_DEFAULT_WORKERS), len(plan.entries) * plan.config.seeds)
+    return nullcontext(in_this_process if workers == 1 else partial(in_processes, workers))
+
+
+def _one_agent_each(arguments: Sequence[str]) -> Iterator[str]:
+    """`--agent a b` as `--agent a --agent b`: Typer gives an option a fixed number of values."""
+    option = previous = ""
+    for argument in arguments:
+        if argument.startswith("-"):
+            option = argument.partition("=")[0]
+        elif option == "--agent" and previous != "--agent":
+            yield "--agent"
+        yield (previous := argument)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    run_command(app, list(_one_agent_each(sys.argv[1:] if arguments is None else arguments)), "incentive-train")

@@ -1,0 +1,61 @@
+"""What `--load` and `--resume` take from an earlier run: its agents, its market, and where its user's code is."""
+
+from pathlib import Path
+from typing import Any
+
+from incentive_env.agents.runs.plan import with_files_mapped
+from incentive_env.agents.registry import preset_of
+from incentive_env.agents.runs.config import RunConfig
+from incentive_env.agents.runs.folder import CONFIG, RunFolder, has_run
+from incentive_env.agents.saving import saved_agent_name
+from incentive_env.model.presets import IDS
+
+
+def code_folders(*paths: Path) -> list[Path]:
+    """Where the runs that hold any of `paths` looked for their user's modules."""
+    runs = [folder for path in paths for folder in (path, *path.resolve().parents[:2]) if has_run(folder)]
+    return [folder for run in runs for folder in RunFolder(run).code_folders()]
+
+
+def completed_from_source(settings: RunConfig, source: Path) -> RunConfig:
+    """Take from the run or the agent's file that is loaded whatever the settings leave open."""
+    own = settings.model_dump(exclude_unset=True)
+    if source.is_file():
+        for key in settings.sweep.keys() - {*settings.market_keys}:
+            raise ValueError(f"the sweep's {key} cannot go with one agent's file, which keeps its saved settings")
+        return RunConfig.parse({"agents": [saved_agent_name(source)]} | own | {"seeds": 1})
+    if not has_run(source):
+        raise ValueError(f"--load takes a run's folder or a saved agent's file, and {source} is neither")
+    earlier = RunConfig.read(source / CONFIG)
+    prefixes = ("steps", *(f"{name}." for name in settings.agents or earlier.agents or ()))
+    sweep = {key: values for key, values in earlier.sweep.items() if key.startswith(prefixes)}
+    env, swept = _market(settings, earlier, source.resolve())
+    kept = earlier.model_dump(include={"agents", "seeds", "episodes", "split"})
+    return RunConfig.parse(kept | own | {"env": env, "sweep": sweep | swept | settings.sweep})
+
+
+def _market(settings: RunConfig, earlier: RunConfig, folder: Path) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    """The `[env]` table to score on, and the earlier run's sweeps over markets that still hold.
+
+    Another id, or an id with arguments, is a whole market. Otherwise the settings change the earlier run's own.
+    """
+
+    def found(key: str, value: Any) -> Any:
+        return with_files_mapped(key, value, lambda name: str(folder / name))
+
+    asked, had = _presets(settings), _presets(earlier) or ["standards"]
+    if asked and (settings.env.keys() - {"id"} or not set(asked) <= set(had)):
+        return settings.env, {}
+    changed = {*settings.env, *settings.market_keys} - {"id", "env"}
+    env = {key: found(key, value) for key, value in earlier.env.items() if key not in changed} | settings.env
+    swept = {
+        key: [found(key, value) for value in earlier.sweep[key]] for key in earlier.market_keys if key not in changed
+    }
+    if "env" in swept or "env" in settings.sweep:
+        env.pop("id", None)
+        swept["env"] = [IDS[preset] for preset in asked or had]
+    return env, swept
+
+
+def _presets(config: RunConfig) -> list[str]:
+    return [preset_of(name) for name in config.sweep.get("env", [config.env["id"]] if "id" in config.env else [])]

@@ -1,0 +1,66 @@
+"""What a run shows while it works: progress bars, and logs for TensorBoard."""
+
+import shutil
+from pathlib import Path
+from typing import Any, Self
+
+from rich import progress
+from rich.console import Console
+from rich.text import Text
+
+from incentive_env.agents.runs.jobs import Logged, Progress
+
+
+def tensorboard_writer() -> Any:
+    try:
+        from torch.utils.tensorboard import SummaryWriter
+    except ImportError:
+        raise ValueError("--tensorboard needs torch and tensorboard: install incentive-env's [train] extra") from None
+    return SummaryWriter
+
+
+class Monitor:
+    def __init__(self, console: Console, log_folder: Path, total: int, done: int) -> None:
+        self._bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            console=console,
+            transient=True,
+        )
+        self._overall = self._bars.add_task("all jobs", total=total, completed=done)
+        self._total, self._done, self._log_folder = total, done, log_folder
+        self._tasks: dict[str, progress.TaskID] = {}
+        self._writers: dict[str, Any] = {}
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bars.stop()
+        for writer in self._writers.values():
+            writer.close()
+
+    def notify(self, news: Progress | Logged) -> None:
+        if isinstance(news, Progress):
+            if news.job not in self._tasks:
+                self._tasks[news.job] = self._bars.add_task("", total=1)
+            self._bars.update(self._tasks[news.job], description=f"{news.job}: {news.activity}", completed=news.share)
+            return
+        if news.job not in self._writers:
+            # An attempt that was cut short would draw a second line over this one's.
+            shutil.rmtree(self._log_folder / news.job, ignore_errors=True)
+            self._writers[news.job] = tensorboard_writer()(self._log_folder / news.job, flush_secs=10)
+        for name, value in news.figures.items():
+            self._writers[news.job].add_scalar(name, value, news.step)
+
+    def ended(self, job: str, remark: str) -> None:
+        if job in self._tasks:
+            self._bars.remove_task(self._tasks.pop(job))
+        if job in self._writers:
+            self._writers.pop(job).close()
+        self._done += 1
+        self._bars.advance(self._overall)
+        self._bars.console.print(Text(f"[{self._done}/{self._total}] {job}: {remark}"), soft_wrap=True)

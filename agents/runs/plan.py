@@ -1,0 +1,229 @@
+"""From a config to everything that a run will do, all checked before any of it starts."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from incentive_env.agents.episodes import check_horizon, has_optimum
+from incentive_env.agents.problem import Problem
+from incentive_env.agents.registry import BUILT_IN, MODES, Recipe, agent_class, preset_of, with_modes
+from incentive_env.agents.runs.config import RunConfig, comparable, flattened
+from incentive_env.agents.saving import load_agent
+from incentive_env.engine.build import market_bytes
+from incentive_env.model.arguments import Arguments
+from incentive_env.support.checks import unknown_name
+from incentive_env.model.presets import IDS
+from incentive_env.rom.cases import CASES
+
+DEFAULT_AGENTS = ("none", "fixed", "oracle", "tabular", "ppo")
+MAX_JOBS = 100_000
+
+# The env's arguments that may name files.
+FILE_ARGUMENTS = ("costs", "outcome_probs", "quality_models")
+
+Labels = dict[str, str]  # the value of each swept key, as the results show it
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """One of the markets that a run's sweep crosses; without a sweep, its only one."""
+
+    labels: Labels
+    arguments: Arguments
+
+    @property
+    def env_id(self) -> str:
+        return IDS[self.arguments.preset]
+
+    @property
+    def title(self) -> str:
+        return _titled(self.env_id, {key: label for key, label in self.labels.items() if key != "env"})
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One agent, with one choice of settings, on one variant: a row of the report, and a job for each seed."""
+
+    variant: Variant
+    agent: str
+    labels: Labels
+    recipe: Recipe
+    saved: tuple[Path, ...] = ()  # for each seed, the agent to load instead of training one
+
+    @property
+    def title(self) -> str:
+        return _titled(self.agent, {key.removeprefix(f"{self.agent}."): label for key, label in self.labels.items()})
+
+    def job_name(self, seed: int) -> str:
+        return _job_name(self.agent, self.variant.labels | self.labels, seed)
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: RunConfig  # with its agents listed
+    folder: Path  # what the config's paths are relative to
+    variants: list[Variant]
+    entries: list[Entry]
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that the sweep adds to the results."""
+        return [key for key in self.config.sweep if key != "env"]
+
+
+def make_plan(config: RunConfig, folder: Path) -> Plan:
+    """Check a whole config. A `ValueError` names its first mistake."""
+    agents = list(dict.fromkeys(name if ":" in name else name.lower() for name in config.agents or DEFAULT_AGENTS))
+    _check_size(config, agents)
+    variants = [_variant(config, folder, *choice) for choice in _crossed(config, config.market_keys)]
+    if not config.agents and not all(has_optimum(variant.arguments) for variant in variants):
+        agents.remove("oracle")
+    config = config.changed(agents=agents)
+    for name in config.agent.keys() - {*BUILT_IN, *agents}:
+        try:
+            agent_class(name)  # A table may belong to an agent that this run leaves out.
+        except ValueError:
+            raise ValueError(unknown_name("agent table", name, dict.fromkeys([*BUILT_IN, *agents]))) from None
+    for key in config.sweep:
+        if "." in key and not any(key.startswith(f"{name}.") for name in agents):
+            raise ValueError(f"the sweep's {key} belongs to none of this run's agents: {', '.join(agents)}")
+    entries = [entry for variant in variants for name in agents for entry in _entries(config, variant, name)]
+    return Plan(config, folder, variants, entries)
+
+
+def with_files_mapped(key: str, value: Any, change: Callable[[str], str]) -> Any:
+    """The value of the env's argument `key`, with `change` applied to each path in it."""
+    if isinstance(value, list) and key == "quality_models":
+        return [with_files_mapped(key, entry, change) for entry in value]
+    is_path = key in FILE_ARGUMENTS and isinstance(value, str) and value.lower() not in (case.name for case in CASES)
+    return change(value) if is_path else value
+
+
+def file_name(*parts: str) -> str:
+    """Users' text as a file's name that is safe anywhere. Where anything had to change, a hash keeps names apart."""
+    text = "-".join(parts)
+    safe = re.sub(r"[^a-z0-9_.=-]+", "_", text.lower())[:80]
+    return safe if safe == text else f"{safe}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+
+
+def named_by(labels: Labels, *first: str) -> str:
+    return file_name(*first, *(f"{key}={label}" for key, label in sorted(labels.items())))
+
+
+def _job_name(agent: str, labels: Labels, seed: int) -> str:
+    return f"{named_by(labels, agent)}-seed{seed}"
+
+
+def _titled(name: str, labels: Labels) -> str:
+    return ", ".join([name, *(f"{key}={label}" for key, label in labels.items())])
+
+
+def _check_size(config: RunConfig, agents: list[str]) -> None:
+    def combinations(keys: list[str]) -> int:
+        return math.prod(len(config.sweep[key]) for key in keys)
+
+    per_market = sum(combinations(_agent_keys(config, name)) for name in agents)
+    if (jobs := combinations(config.market_keys) * per_market * config.seeds) > MAX_JOBS:
+        raise ValueError(f"the sweep, agents and seeds make {jobs:,} jobs, past the limit of {MAX_JOBS:,}")
+
+
+def _agent_keys(config: RunConfig, name: str) -> list[str]:
+    is_learner = agent_class(name).is_learner
+    return [key for key in config.sweep if (key == "steps" and is_learner) or key.startswith(f"{name}.")]
+
+
+def _crossed(config: RunConfig, keys: list[str]) -> Iterator[tuple[dict[str, Any], Labels]]:
+    """Every combination of the values of `keys`, with its labels."""
+    options = [zip(config.sweep[key], _labels(key, config.sweep[key]), strict=True) for key in keys]
+    for choice in product(*options):
+        values, labels = zip(*choice, strict=True) if choice else ((), ())
+        yield dict(zip(keys, values, strict=True)), dict(zip(keys, labels, strict=True))
+
+
+def _labels(key: str, values: list[Any]) -> list[str]:
+    if key == "env":
+        labels = [IDS[preset_of(value)] for value in values]
+    else:
+        # A file's folder is left out, since the run's own config names a copy.
+        shown = [with_files_mapped(key, value, lambda path: Path(path).name) for value in values]
+        labels = [value if isinstance(value, str) else json.dumps(value, default=str) for value in shown]
+    if len(set(labels)) < len(labels) or max(map(len, labels)) > 100:
+        return [f"#{place + 1} {label[:40]}" for place, label in enumerate(labels)]
+    return labels
+
+
+def _variant(config: RunConfig, folder: Path, swept: dict[str, Any], labels: Labels) -> Variant:
+    swept = {"id" if key == "env" else key: value for key, value in swept.items()}
+    given = _merged(config.env, swept, "[env]")
+    preset = preset_of(given.pop("id", IDS["standards"]))
+    if given.setdefault("preset", preset) != preset:
+        raise ValueError(
+            f"[env] lists the arguments of the preset {given['preset']!r}, which would undo those of {IDS[preset]}: "
+            "keep only the arguments that you mean to set, and delete preset"
+        )
+    for name, field in Arguments.model_fields.items():
+        if field.default is None and given.get(name) is False:  # TOML has no None.
+            given[name] = None
+    arguments = Arguments.parse(given, folder)
+    check_horizon(arguments)
+    market_bytes(arguments)
+    return Variant(labels, arguments)
+
+
+def _merged(table: Mapping[str, Any], swept: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """`table` with the swept values put in. A dotted key reaches into a nested table."""
+    merged = dict(table)
+    for key, value in swept.items():
+        first, _, rest = key.partition(".")
+        if rest and isinstance(merged.get(first, {}), dict):
+            merged[first] = _merged(merged.get(first, {}), {rest: value}, where)
+        elif first in merged:
+            raise ValueError(f"{key} is both swept and set in {where}: keep one")
+        else:
+            merged[first] = value
+    return merged
+
+
+def _entries(config: RunConfig, variant: Variant, name: str) -> Iterator[Entry]:
+    for swept, labels in _crossed(config, _agent_keys(config, name)):
+        if config.load:
+            yield _loaded_entry(config, Path(config.load), variant, name, labels)
+            continue
+        own = {key.removeprefix(f"{name}."): value for key, value in swept.items() if key != "steps"}
+        settings = _merged(config.agent.get(name, {}), own, f"[agent.{name}]")
+        if "steps" in swept and ("steps" in settings or config.steps is not None):
+            raise ValueError("steps is both swept and set: keep one")
+        steps = swept.get("steps", None if "steps" in settings else config.steps)
+        yield Entry(variant, name, labels, Recipe.check(agent_class(name), variant.arguments, settings, steps))
+
+
+def _loaded_entry(config: RunConfig, source: Path, variant: Variant, name: str, labels: Labels) -> Entry:
+    def saved(seed: int) -> Path:
+        # An agent from a run that swept no markets is scored on each of this run's.
+        names = [_job_name(name, known, seed) for known in (variant.labels | labels, labels)]
+        paths = [source] if source.is_file() else [source / "agents" / f"{job}.npz" for job in names]
+        for path in filter(Path.is_file, paths):
+            return path
+        raise ValueError(
+            f"there is no saved agent {paths[-1]}. Name other agents or seeds; or, to score one of a sweep's agents "
+            "on another market, its own file"
+        )
+
+    paths, kind = tuple(map(saved, range(config.seeds))), agent_class(name)
+    try:
+        agent = load_agent(paths[0], kind)
+        arguments = with_modes(kind, variant.arguments, {mode: getattr(agent.problem, mode) for mode in MODES})
+        agent.moved_to(Problem.of(arguments))
+    except Exception as error:  # A user's class can raise anything.
+        raise ValueError(f"cannot load {paths[0]}: {error if isinstance(error, ValueError) else repr(error)}") from None
+    kept = comparable(agent.built_with) | {mode: getattr(arguments, mode) for mode in MODES}
+    for key, value in flattened(config.agent.get(name, {})).items():
+        if key != "steps" and kept.get(key) != value:
+            raise ValueError(f"[agent.{name}] sets {key} to {value!r}, but a loaded agent keeps its saved settings")
+    return Entry(variant, name, labels, Recipe(kind, {}, arguments, steps=0), paths)

@@ -1,0 +1,266 @@
+"""Stable-Baselines3's algorithms as agents."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
+from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.utils import FloatSchedule
+from torch.distributions import Distribution
+
+from incentive_env.agents.base import Policy, Training
+from incentive_env.agents.problem import Problem
+from incentive_env.agents.sb3.settings import as_arguments, merged
+from incentive_env.agents.sb3_parts import BatchedNormalNoise, StdBounds
+from incentive_env.agents.vec_env import SB3VecEnv
+from incentive_env.model.arguments import Arguments
+from incentive_env.model.presets import IDS
+
+_SHARED = {
+    "policy": "MlpPolicy",
+    "device": "cpu",
+    "anneal": True,
+    "episode_steps": 100,
+    "policy_kwargs": {
+        "features_extractor_class": "incentive_env.agents.sb3_parts:ScaledHistory",
+        "net_arch": [64, 64],
+        "activation_fn": "torch.nn:ReLU",
+        "optimizer_kwargs": {"fused": True},
+    },
+}
+
+_ON_POLICY = merged(_SHARED, {"std_bounds": [[0.05, 0.3], [0.018, 0.045]], "policy_kwargs": {"log_std_init": -1.4}})
+
+
+class SB3Agent(Policy):
+    """An algorithm with our defaults. `model` is the algorithm itself, and works on raw observations.
+
+    Any argument of its constructor is a setting, and so are `n_envs` (the markets that it trains on at once),
+    `episode_steps` (where training episodes are cut), `anneal` (whether the learning rate falls linearly to zero)
+    and, for PPO and A2C, `std_bounds` (see `StdBounds`).
+    """
+
+    observation_modes = ("history", "level")
+    never_pickled = ("problem", "model")
+    training_only = ("learning_rate", "clip_range", "clip_range_vf", "action_noise")
+    algorithm: ClassVar[type[BaseAlgorithm]]
+    defaults: ClassVar[dict[str, Any]]
+    steps: ClassVar[int]
+    steps_under_drift: ClassVar[int]
+
+    def __init__(self, problem: Problem, seed: int, /, **settings: Any) -> None:
+        super().__init__(problem, seed)
+        arguments = as_arguments(self.algorithm, merged(self.defaults, settings))
+        self.n_envs, self.episode_steps = arguments.pop("n_envs"), arguments.pop("episode_steps")
+        self.std_bounds = arguments.pop("std_bounds", None)
+        # A schedule of the user's own is left as it is.
+        anneals = arguments.pop("anneal") and not callable(arguments["learning_rate"])
+        self.annealed_rate: float | None = arguments["learning_rate"] if anneals else None
+        if isinstance(arguments.get("action_noise"), float):
+            arguments["action_noise"] = BatchedNormalNoise(arguments["action_noise"], problem.outcomes, self.n_envs)
+        # SB3 builds a model from an env's spaces, and `train` brings the real markets.
+        shape = {name: getattr(problem, name) for name in ("outcomes", "levels", "action_mode", "observation_mode")}
+        stand_in = SB3VecEnv(IDS["standards"], self.n_envs, providers=1, **shape)
+        self.model = self.algorithm(env=stand_in, seed=seed, **arguments)
+
+    @classmethod
+    def default_steps(cls, arguments: Arguments) -> int:
+        return cls.steps_under_drift if arguments.shift_rate > 0 else cls.steps
+
+    @classmethod
+    def checked_settings(cls, given: Mapping[str, Any], problem: Problem) -> dict[str, Any]:
+        settings = merged(cls.defaults, given)
+        # SB3 finds the arguments that do not go together only by using them: so build a model, and let it act.
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                agent = cls(problem, 0, **settings)
+                agent.act(problem.observation_space.sample())
+        except Exception as error:
+            raise ValueError(" ".join(str(error).split()) or type(error).__name__) from None
+        model = agent.model
+        if isinstance(model, OffPolicyAlgorithm):
+            if model.n_envs > 1 and model.train_freq.unit.value == "episode":  # type: ignore[union-attr]
+                raise ValueError("train_freq can count episodes only with n_envs = 1")
+            if model.gradient_steps == 0:
+                raise ValueError("gradient_steps must be 1 or more, or -1 for one per step: with 0 nothing is learned")
+        return settings
+
+    def train(self, training: Training) -> None:
+        if not training.steps:
+            return
+        model, arguments = self.model, training.arguments
+        # SB3 draws from the global generators, which may have been used since the model was built.
+        model.set_random_seed(self.seed)
+        envs = SB3VecEnv(
+            IDS[arguments.preset],
+            self.n_envs,
+            infos=False,
+            max_episode_steps=self.episode_steps,
+            **arguments.resolved(),
+        )
+        envs.seed([training.next_seed() for _ in range(self.n_envs)])
+        model.set_env(envs)
+        model.set_logger(Logger(None, [_Forward(training)]))
+        self._fit_schedules(training.steps)
+
+        def go_on(*_: Any) -> bool:
+            # The last step is reported once the update that follows it is done.
+            if model.num_timesteps < training.steps:
+                training.progress(model.num_timesteps)
+            return True
+
+        callbacks: list[BaseCallback] = [ConvertCallback(go_on)]
+        if self.std_bounds is not None:
+            callbacks.append(StdBounds(self.std_bounds, training.steps))
+        with _unvalidated_distributions():
+            model.learn(training.steps, callback=callbacks, log_interval=self._log_interval())
+        training.progress(model.num_timesteps)
+
+    def act_in_all(self, observations: np.ndarray) -> np.ndarray:
+        return self.model.predict(observations, deterministic=True)[0]
+
+    def state(self) -> dict[str, Any]:
+        return {name: tensor.cpu().numpy().copy() for name, tensor in self.model.policy.state_dict().items()}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.model.policy.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
+
+    def _fit_schedules(self, steps: int) -> None:
+        """Set the learning rate's fall and the warm-up so that a training of any length learns."""
+        model: Any = self.model
+        if isinstance(model, OffPolicyAlgorithm):
+            model.learning_starts = min(model.learning_starts, steps // 2)
+        if (rate := self.annealed_rate) is not None:
+            # SB3 counts a rollout's steps as spent before it learns from them, which would give the last a rate of 0.
+            length = model.n_steps if isinstance(model, OnPolicyAlgorithm) else model.train_freq.frequency
+            rollout = length * self.n_envs / steps
+            model.learning_rate = lambda remaining: rate * min(max(remaining + rollout, 0), 1)
+            model.lr_schedule = FloatSchedule(model.learning_rate)
+
+    def _log_interval(self) -> int:
+        """SB3 counts rollouts between logs on policy, and episodes off it, where all markets end theirs at once."""
+        return 10 if isinstance(self.model, OnPolicyAlgorithm) else self.n_envs
+
+
+class PPOAgent(SB3Agent):
+    action_modes = ("schedule", "adjust")
+    algorithm = PPO
+    steps, steps_under_drift = 1_000_000, 4_000_000
+    defaults: ClassVar = merged(
+        _ON_POLICY,
+        {
+            "n_envs": 1024,
+            "n_steps": 8,
+            "batch_size": 2048,
+            "n_epochs": 5,
+            "gamma": 0.65,
+            "gae_lambda": 0.6,
+            "learning_rate": 3e-3,
+        },
+    )
+
+
+class A2CAgent(SB3Agent):
+    action_modes = ("schedule", "adjust")
+    algorithm = A2C
+    steps, steps_under_drift = 1_500_000, 4_000_000
+    defaults: ClassVar = merged(
+        _ON_POLICY,
+        {
+            "n_envs": 256,
+            "n_steps": 4,
+            "gamma": 0.6,
+            "gae_lambda": 0.8,
+            "learning_rate": 3e-3,
+            "normalize_advantage": True,
+            "use_rms_prop": False,
+        },
+    )
+
+
+class SACAgent(SB3Agent):
+    algorithm = SAC
+    steps, steps_under_drift = 200_000, 450_000
+    defaults: ClassVar = merged(
+        _SHARED,
+        {
+            "n_envs": 64,
+            "batch_size": 256,
+            "learning_starts": 1000,
+            "gamma": 0.6,
+            "tau": 0.02,
+            "learning_rate": 3e-3,
+            "ent_coef": "auto_0.02",
+            "target_entropy": -10.0,
+        },
+    )
+
+
+class TD3Agent(SB3Agent):
+    algorithm = TD3
+    steps, steps_under_drift = 250_000, 600_000
+    defaults: ClassVar = merged(
+        _SHARED,
+        {
+            "n_envs": 64,
+            "batch_size": 256,
+            "learning_starts": 1000,
+            "gamma": 0.6,
+            "tau": 0.02,
+            "learning_rate": 2e-3,
+            "policy": "incentive_env.agents.sb3_parts:UnsaturatedTD3Policy",
+            "action_noise": 0.15,
+            "target_policy_noise": 0.03,
+            "target_noise_clip": 0.1,
+        },
+    )
+
+
+class DQNAgent(SB3Agent):
+    action_modes = ("adjust",)
+    algorithm = DQN
+    steps, steps_under_drift = 600_000, 1_500_000
+    defaults: ClassVar = merged(
+        _SHARED,
+        {
+            "n_envs": 128,
+            "batch_size": 512,
+            "learning_starts": 2000,
+            "train_freq": 1,
+            "n_steps": 3,
+            "gamma": 0.85,
+            "learning_rate": 2e-3,
+            "target_update_interval": 8000,
+            "exploration_fraction": 0.3,
+        },
+    )
+
+
+class _Forward(KVWriter):
+    """Hands SB3's own figures to the training's log."""
+
+    def __init__(self, training: Training) -> None:
+        self.training = training
+
+    def write(self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0) -> None:
+        self.training.log(step, {name: float(value) for name, value in key_values.items() if isinstance(value, Real)})
+
+
+@contextmanager
+def _unvalidated_distributions() -> Iterator[None]:
+    """Torch checks a distribution's arguments each time one is built, which is slow. The env refuses a NaN anyway."""
+    before = Distribution._validate_args
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        Distribution.set_default_validate_args(before)

@@ -1,0 +1,149 @@
+"""A batch of markets behind checked calls. Each environment is a thin layer over one."""
+
+import math
+import reprlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.error import ResetNeeded
+
+from incentive_env.engine import build, kernel
+from incentive_env.engine.state import SHIFTS, STEPS
+from incentive_env.market import Market
+from incentive_env.model.arguments import Arguments
+
+RENDER_METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}
+
+
+def make_action_space(outcomes: int, action_mode: str) -> spaces.Space:
+    if action_mode == "adjust":
+        return spaces.Discrete(2 * outcomes + 1)
+    return spaces.Box(-1, 1, (outcomes,), np.float32)
+
+
+def make_observation_space(outcomes: int, levels: int, observation_mode: str) -> spaces.Space:
+    if observation_mode == "level":
+        return spaces.Discrete(levels)
+    low = np.append(np.repeat([0, -1, 0, -1], outcomes), 0).astype(np.float32)
+    return spaces.Box(low, np.ones_like(low), dtype=np.float32)
+
+
+def checked_render_mode(render_mode: Any) -> str | None:
+    if render_mode is not None and render_mode not in RENDER_METADATA["render_modes"]:
+        raise ValueError(f"render_mode must be 'rgb_array' or None, not {render_mode!r}")
+    return render_mode
+
+
+class Batch:
+    """Markets under the same arguments. `shape` is `(count,)`, or `()` for one whose actions have no leading axis."""
+
+    def __init__(self, arguments: Arguments, shape: tuple[int, ...]) -> None:
+        count = math.prod(shape)
+        self.arguments = arguments
+        self.markets = build.build_markets(arguments, count)
+        self.action_space = make_action_space(arguments.outcomes, arguments.action_mode)
+        self.observation_space = make_observation_space(
+            arguments.outcomes, arguments.levels, arguments.observation_mode
+        )
+        self.observes_level = arguments.observation_mode == "level"
+        self.everyone = np.ones(count, bool)
+        self.started = False
+        self._adjusts = arguments.action_mode == "adjust"
+        self._action_shape = shape + (() if self._adjusts else (arguments.outcomes,))
+        self._actions = np.zeros((count, 1 if self._adjusts else arguments.outcomes))
+        self._ground_truth: dict[int, tuple[int, Market]] = {}
+        self._take_views()
+
+    def _take_views(self) -> None:
+        self._actions_as_given = self._actions.reshape(self._action_shape)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: build.owned(value) for name, value in state.items()})
+        self._take_views()  # A copy of a view no longer looks at the copy of its array.
+
+    def reset(self, chosen: np.ndarray, generators: Iterable[np.random.Generator]) -> None:
+        """Start an episode in each of the markets whose indices are `chosen`, with a key from its generator."""
+        self.markets.keys[chosen] = [build.episode_key(generator) for generator in generators]
+        kernel.reset(self.markets, np.ascontiguousarray(chosen, np.int64))
+        self.started = True
+        self._ground_truth.clear()
+
+    def step(self, actions: Any, playing: np.ndarray, play: Any = kernel.step) -> None:
+        """Play `actions` where `playing` is true. If any of those is invalid, raise `ValueError` and play none."""
+        if not self.started:
+            raise ResetNeeded("call reset() before step()")
+        try:
+            array = np.asarray(actions)
+        except ValueError:
+            raise self._refusal(actions) from None
+        if array.shape != self._action_shape or array.dtype.kind not in "fiu":
+            raise self._refusal(actions, f"{array.dtype} of shape {array.shape}: ")
+        self._actions_as_given[...] = array
+        invalid = play(self.markets, self._actions, playing)
+        if invalid >= 0:
+            where = f" in market {invalid}" if len(playing) > 1 else ""
+            raise self._refusal(self._actions[invalid].squeeze().tolist(), after=where)
+
+    def observations(self) -> np.ndarray:
+        return (self.markets.performance_level if self.observes_level else self.markets.history).copy()
+
+    def market(self, index: int) -> Market:
+        """What market `index` will face next. It is one object until a shift, so its optimum is worked out once."""
+        if not self.started:
+            raise ResetNeeded("call reset() first: it draws the market")
+        shifts = self.markets.clock.item(index, SHIFTS)
+        if index not in self._ground_truth or self._ground_truth[index][0] != shifts:
+            self._ground_truth[index] = shifts, Market.of(self.arguments, self.markets, index)
+        return self._ground_truth[index][1]
+
+    def frame(self, index: int) -> np.ndarray:
+        """A picture of market `index`."""
+        from incentive_env.render import draw_frame  # Only drawing imports matplotlib.
+
+        if not self.started:
+            raise ResetNeeded("call reset() before render()")
+        markets, arguments = self.markets, self.arguments
+        step = markets.clock.item(index, STEPS)
+        counts = markets.window[index, :-1, :, 0]
+        oldest_first = np.roll(counts, -step, axis=0) / arguments.providers
+        return draw_frame(step, markets.schedules[index], oldest_first, arguments.incentive_range)
+
+    def _refusal(self, actions: Any, before: str = "", after: str = "") -> ValueError:
+        if self._adjusts:
+            allowed = f"a whole number from 0 to {2 * self.arguments.outcomes}"
+        else:
+            allowed = f"{self.arguments.outcomes} numbers with no NaN"
+        if self._action_shape:
+            allowed += f" (shape {self._action_shape} in all)"
+        return ValueError(f"an action must be {allowed}, not {before}{reprlib.repr(actions)}{after}")
+
+
+class Single(Batch):
+    """A batch of one, whose results are plain values."""
+
+    def __init__(self, arguments: Arguments) -> None:
+        super().__init__(arguments, ())
+
+    def _take_views(self) -> None:
+        super()._take_views()
+        markets = self.markets
+        self._history, self._schedule, self._figures = markets.history[0], markets.schedules[0], markets.figures[:, 0]
+        self._clock, self._horizon = markets.clock[0], self.arguments.horizon
+
+    def start(self, generator: np.random.Generator) -> None:
+        self.reset(np.zeros(1, np.int64), [generator])
+
+    def result(self) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """The last round, as Gymnasium's `step` returns it."""
+        observation = self.markets.performance_level[0] if self.observes_level else self._history.copy()
+        reward, performance, incentive_cost, expected_reward, mean_effort = self._figures.tolist()
+        info = {
+            "schedule": self._schedule.copy(),
+            "performance": performance,
+            "incentive_cost": incentive_cost,
+            "expected_reward": expected_reward,
+            "mean_effort": mean_effort,
+        }
+        return observation, reward, False, self._clock.item(STEPS) >= self._horizon, info

@@ -1,0 +1,198 @@
+"""From checked arguments to the arrays that the kernel works on."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from incentive_env.engine import kernel
+from incentive_env.engine.state import FIGURES, Markets, Rules, Scratch
+from incentive_env.model import quality, tables
+from incentive_env.model.arguments import TRAITS, Arguments
+from incentive_env.support.compiler.lanes import LANES
+
+MAX_MARKETS = 1_000_000
+MAX_BYTES = 4 * 2**30
+
+_Layout = dict[str, tuple[tuple[int, ...], type]]
+
+
+def episode_key(generator: np.random.Generator) -> int:
+    """Draw the number that fixes all of an episode's chance."""
+    return int(generator.bit_generator.random_raw())
+
+
+def market_bytes(arguments: Arguments, count: int = 1) -> int:
+    """The memory that `count` markets take. Past the limit, raise `ValueError`."""
+    layout = _layout(arguments, count, len(_block_types(arguments)))
+    size = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layout.values())
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"{count:,} market(s) with providers={arguments.providers:,}, efforts={arguments.efforts:,}, "
+            f"outcomes={arguments.outcomes:,}, window={arguments.window:,} and {arguments.types:,} type(s) need "
+            f"{size / 2**30:,.1f} GiB, past the limit of {MAX_BYTES // 2**30} GiB: lower num_envs or one of these"
+        )
+    return size
+
+
+def build_markets(arguments: Arguments, count: int) -> Markets:
+    """`count` markets that are ready for `kernel.reset`."""
+    market_bytes(arguments, count)
+    rules = _rules(arguments)
+    layout = _layout(arguments, count, len(rules.block_types))
+    markets = Markets(rules, _scratch(rules), **{name: _zeros(*form) for name, form in layout.items()})
+    markets.traits[:] = 1, 1, 0
+    block, lane = np.divmod(np.flatnonzero(rules.seated < 0), LANES)
+    markets.costs[:, block, :, lane] = np.inf
+    if arguments.costs is not None:
+        markets.costs[0, *_seats(rules)] = arguments.costs
+    population_key = np.array([episode_key(np.random.default_rng(arguments.population_seed or 0))], np.uint64)
+    kernel.populate(markets, population_key, arguments.population_seed is not None)
+    return markets
+
+
+def snapshot(markets: Markets, market: int) -> Markets:
+    """A copy of one market, as a batch of one."""
+    copies = {"imposed": markets.imposed[:0].copy(), "figures": markets.figures[:, [market]].copy()}
+    for name in set(Markets._fields) - {"rules", "scratch", *copies}:
+        array = getattr(markets, name)
+        copies[name] = owned(array[min(market, len(array) - 1), None])
+    return Markets(markets.rules, _scratch(markets.rules), **copies)
+
+
+def owned(value: Any) -> Any:
+    """`value` with a fresh copy of each array. An unpickled one may lie in read-only or shared memory, as under Ray."""
+    if isinstance(value, Markets | Rules | Scratch):
+        return type(value)(*map(owned, value))
+    if not isinstance(value, np.ndarray):
+        return value
+    copy = _zeros(value.shape, value.dtype.type)
+    copy[...] = value
+    return copy
+
+
+def seat_of_provider(rules: Rules) -> np.ndarray:
+    return np.argsort(rules.seated, kind="stable")[-rules.providers :]
+
+
+def cost_table(markets: Markets) -> np.ndarray:
+    """Providers x efforts, before the cost factor, in a batch of one."""
+    return markets.costs[0, *_seats(markets.rules)]
+
+
+def provider_types(arguments: Arguments) -> np.ndarray:
+    given = arguments.provider_types
+    return np.arange(arguments.providers) % arguments.types if given is None else given
+
+
+def _seats(rules: Rules) -> tuple[np.ndarray, slice, np.ndarray]:
+    block, lane = np.divmod(seat_of_provider(rules), LANES)
+    return block, slice(None, None, -1), lane
+
+
+def _padded(size: int) -> int:
+    return -(-size // LANES) * LANES
+
+
+def _zeros(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
+    """Zeros that start on a cache line, since lanes that straddle two lines load at half the speed."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def _draws_costs(arguments: Arguments) -> bool:
+    return arguments.costs is None and arguments.population_seed is None
+
+
+def _layout(arguments: Arguments, count: int, blocks: int) -> _Layout:
+    types, efforts, outcomes = arguments.types, arguments.efforts, arguments.outcomes
+    table_count = count if any(getattr(arguments, name) for name in TRAITS) else 1
+    return {
+        "keys": ((count,), np.uint64),
+        "traits": ((count, len(TRAITS)), np.float64),
+        "costs": ((count if _draws_costs(arguments) else 1, blocks, efforts, LANES), np.float64),
+        "utility": ((table_count, types, len(arguments.incentives)), np.float64),
+        "chance": ((table_count, types, outcomes, _padded(efforts)), np.float64),
+        "tail": ((table_count, types, efforts + 1, _padded(outcomes)), np.float64),
+        "imposed": ((0,), np.int32),
+        "clock": ((count, 3), np.int64),
+        "levels": ((count, outcomes), np.int64),
+        "window": ((count, arguments.window + 1, outcomes, 2), np.int64),
+        "history": ((count, 4 * outcomes + 1), np.float32),
+        "performance_level": ((count,), np.int64),
+        "schedules": ((count, outcomes), np.float64),
+        "figures": ((len(FIGURES), count), np.float64),
+    }
+
+
+def _scratch(rules: Rules) -> Scratch:
+    types, efforts, outcomes = rules.outcome_probs.shape
+    return Scratch(
+        schedule=_zeros((outcomes,)),
+        felt=_zeros((types, outcomes)),
+        worth=_zeros((types, _padded(efforts))),
+        efforts=_zeros(rules.seated.shape, np.int32),
+        luck=_zeros(rules.seated.shape),
+        earned=_zeros((0,)),
+        reached=_zeros((2, _padded(outcomes) + LANES)),
+    )
+
+
+def _block_types(arguments: Arguments) -> np.ndarray:
+    members = np.bincount(provider_types(arguments), minlength=arguments.types)
+    return np.repeat(np.arange(arguments.types), -(-members // LANES))
+
+
+def _seating(arguments: Arguments, block_types: np.ndarray) -> np.ndarray:
+    kinds = provider_types(arguments)
+    by_type = np.argsort(kinds, kind="stable")
+    ordered = kinds[by_type]
+    place_in_type = np.arange(len(kinds)) - np.searchsorted(ordered, ordered)
+    seated = np.full(len(block_types) * LANES, -1)
+    seated[np.searchsorted(block_types, ordered) * LANES + place_in_type] = by_type
+    return seated
+
+
+def _outcome_probs(arguments: Arguments) -> np.ndarray:
+    if arguments.outcome_probs is not None:
+        return arguments.outcome_probs / arguments.outcome_probs.sum(axis=-1, keepdims=True)
+    if arguments.quality_models and arguments.evaluations:
+        ends = quality.scales(arguments.quality_models, arguments.baseline, arguments.standard)
+        return quality.quality_table(arguments.quality_models, arguments.evaluations, ends, arguments.outcomes)
+    return tables.beta_table(arguments.efforts, arguments.outcomes, arguments.concentration)
+
+
+def _rules(arguments: Arguments) -> Rules:
+    def for_each_type(values: object, *shape: int) -> np.ndarray:
+        return np.array(np.broadcast_to(np.asarray(values), (arguments.types, *shape)), np.float64, order="C")
+
+    own_utility = np.empty(0) if arguments.utility is None else arguments.utility
+    efforts = np.array(arguments.evaluations or range(arguments.efforts))
+    drift = [getattr(arguments, name) for name in TRAITS]
+    block_types = _block_types(arguments)
+    return Rules(
+        providers=arguments.providers,
+        outcome_weight=arguments.outcome_weight,
+        cost_weight=arguments.cost_weight,
+        signed_payment=arguments.payment == "signed",
+        outside_option=float(np.finfo(float).min) if arguments.outside_option is None else arguments.outside_option,
+        adjusts=arguments.action_mode == "adjust",
+        steps_per_unit=arguments.steps_per_unit,
+        zero_level=int(np.searchsorted(arguments.incentives, 0)),
+        performance_levels=arguments.levels,
+        shift_rate=arguments.shift_rate,
+        draws_costs=_draws_costs(arguments),
+        incentives=arguments.incentives,
+        outcome_values=np.arange(arguments.outcomes) / (arguments.outcomes - 1),
+        effort_values=np.append(efforts / efforts[-1], 0),
+        cost_ranges=np.array([arguments.cost_scale, arguments.fixed_cost_share, arguments.cost_curvature]),
+        drift=np.array([ends or (0.0, 0.0) for ends in drift]),
+        drifting=np.flatnonzero([bool(ends) for ends in drift]).copy(),
+        outcome_probs=for_each_type(_outcome_probs(arguments), arguments.efforts, arguments.outcomes),
+        sigmoid=np.column_stack([for_each_type(arguments.sensitivity), for_each_type(arguments.offset)]),
+        own_utility=for_each_type(own_utility, own_utility.shape[-1]),
+        block_types=block_types,
+        seated=_seating(arguments, block_types),
+    )

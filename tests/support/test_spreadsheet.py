@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from incentive_env.support.spreadsheet import read_table
+
+PATHS = np.sort(np.random.default_rng(0).normal(2, 1, (30, 6)))
+NAMES = [f"effort {e}" for e in range(1, 7)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text):
+        (tmp_path / "table.csv").write_bytes(text.encode())
+        return read_table(tmp_path / "table.csv")
+
+    return read_text
+
+
+@pytest.mark.parametrize("columns", [None, NAMES, range(1, 7), [1, 2, 4, 7, 12, 22]])
+@pytest.mark.parametrize("index", [False, True, "path", "labels", "from one"])
+@pytest.mark.parametrize("header", [False, True])
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ",", "lineterminator": "\r\n"}, {"sep": "\t"}])
+def test_every_way_that_pandas_saves_gives_the_same_numbers(read, columns, index, header, style):
+    frame = pd.DataFrame(PATHS, columns=columns)
+    if index == "path":
+        frame.index.name = "path"
+    elif index == "labels":
+        frame.index = [f"team {i}" for i in range(30)]
+    elif index == "from one":
+        frame.index += 1
+    table = read("\ufeff" + frame.to_csv(index=bool(index), header=header, **style))
+    np.testing.assert_array_equal(table.values, PATHS)
+    assert table.header == ([str(name) for name in frame.columns] if header else None)
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "header", "lines"),
+    [
+        ("0,1", [[0, 1]], None, [1]),
+        ("1,0\n0,1\n", [[1, 0], [0, 1]], None, [1, 2]),
+        ("0.0,1.0\n0.5,0.5\n", [[0, 1], [0.5, 0.5]], None, [1, 2]),
+        ("low,high\n0,1\n1,2\n2,3\n", [[0, 1], [1, 2], [2, 3]], ["low", "high"], [2, 3, 4]),
+        (",0,1\n0,0,1\n1,1,2\n", [[0, 1], [1, 2]], ["0", "1"], [2, 3]),
+        (",Unnamed: 0,a\n0,0,1.5\n1,1,2.5\n", [[1.5], [2.5]], ["a"], [2, 3]),
+        ("Costs, May\n\na;b;c\n;;\n0,5;1;2\n", [[0.5, 1, 2]], ["a", "b", "c"], [5]),
+        ("Costs,,\n,,\n,a,b,\n,3,4,\n", [[3, 4]], ["a", "b"], [4]),
+        ("Costs\n0.5,2\n0.1,3\n", [[0.5, 2], [0.1, 3]], None, [2, 3]),
+        ('"a" "b"\n"1" 0.5 2\n"2" 3 4\n', [[0.5, 2], [3, 4]], ["a", "b"], [2, 3]),
+        ("# a b\n1e-1 2\n3 4\n", [[0.1, 2], [3, 4]], ["a", "b"], [2, 3]),
+        ('"0,5","−1,25"\n', [[0.5, -1.25]], None, [1]),
+        ("Ann,0.1,0.2\nBo,0.3,0.4\n", [[0.1, 0.2], [0.3, 0.4]], None, [1, 2]),
+        (",0.0,1.0\n0.0,0.5,2\n", [[0.5, 2]], ["0.0", "1.0"], [2]),
+        ("provider,0,0.5,1\nAnn,0,0.1,0.3\n", [[0, 0.1, 0.3]], ["0", "0.5", "1"], [2]),
+        ("provider,1,2,4\nAnn,0,1,3\nBo,0,2,5\n", [[0, 1, 3], [0, 2, 5]], ["1", "2", "4"], [2, 3]),
+        (",0,0.5,1\nAnn,0,0.1,0.3\n", [[0, 0.1, 0.3]], ["0", "0.5", "1"], [2]),
+        ("no,yes\n0,1\n1,0\n", [[0, 1], [1, 0]], ["no", "yes"], [2, 3]),
+        ("no,yes\n0.8,0.2\n0.1,0.9\n", [[0.8, 0.2], [0.1, 0.9]], ["no", "yes"], [2, 3]),
+        ("No,a,b\n1,0,2\n2,0,3\n", [[0, 2], [0, 3]], ["a", "b"], [2, 3]),
+        ("effort,a,b\n0,1,0\n0.5,0.4,0.6\n1,0,1\n", [[1, 0], [0.4, 0.6], [0, 1]], ["a", "b"], [2, 3, 4]),
+        ("id,a\n7.0,2\n3.0,4\n", [[2], [4]], ["a"], [2, 3]),
+        ("a,b\n", np.empty((0, 2)), ["a", "b"], []),
+        (",a,b\n", np.empty((0, 2)), ["a", "b"], []),
+    ],
+)
+def test_small_tables(read, text, values, header, lines):
+    table = read(text)
+    np.testing.assert_array_equal(table.values, np.array(values, dtype=float), strict=True)
+    assert (table.header, table.lines) == (header, lines)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("0,1\n0.5,0.5\n", "line 1 .* could be a header or data"),
+        ("0,0.5,0.7\n1,0.1,0.2\n2,0.3,0.4\n", "could be an index or data"),
+        ("0,0.5,1\n0,0.1,0.3\n", "line 1 .* could be a header or data"),
+        ("firm,0,0.33,0.67,1\nAnn,0,0.1,0.2,0.3\n", "line 1 .* could be a header or data"),
+        ("1,2,4\n0.1,0.2,0.3\n", "line 1 .* could be a header or data"),
+        ("firm,a,b\n1,2.5,3.5\n2,3.5,4.5\n", "could be an index or data"),
+        ("effort,a,b\n0.1,0.5,0.5\n0.7,0.2,0.8\n", "'effort', could be an index or data"),
+        ("id,a,b\n1,0.5,2\n,0.5,2\n", "line 3 has an empty cell"),
+        ("a,b\n0,0.1,0.2\n0,0.3,0.4\n", "line 2 ends in column 3"),
+        ("O.1,0.2,0.3\n0,0.2,0.5\n1,0.3,0.6\n", "line 1 holds 'O.1'"),
+        ("a,b\n1.5,2\n\n3,nan\n", "line 4 holds nan"),
+        ("1.5,oops,3\n1.5,2,3\n", "line 1 holds 'oops'"),
+        ("oops,2.5,3\n1.5,2,3\n", "line 1 holds 'oops'"),
+        (",2.5,3\n1.5,2,3\n", "line 1 has an empty cell"),
+        ("NA,NA\n1.5,2\n", "line 1 holds 'NA'"),
+        ("50%,50%\n10%,90%\n", "line 1 holds '50%'"),
+        ("1.5,2,3\n1.5,2\n", "line 2 ends in column 2"),
+        ('"1,234",5\n', "decimals or thousands"),
+        ("1.234;0,5\n", "decimals or thousands"),
+        ("id,a,b\n1,0.5,2\nTotal,0.5,2\n", "line 3 is a summary"),
+    ],
+)
+def test_faults_and_doubts_name_their_cause(read, text, message):
+    with pytest.raises(ValueError, match=f"table.csv: .*{message}"):
+        read(text)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(st.integers(1, 25), st.integers(2, 6), st.sampled_from([0, 1, 6]), st.booleans(), st.integers(0, 99))
+def test_pandas_labels_are_never_read_as_data(tmp_path_factory, rows, columns, decimals, index, seed):
+    values = np.random.default_rng(seed).uniform(3, 9, (rows, columns)).round(decimals)
+    path = tmp_path_factory.getbasetemp() / "labels.csv"
+    pd.DataFrame(values).to_csv(path, index=index, float_format="%.9g")
+    try:
+        outcome = read_table(path).values.tolist()
+    except ValueError as error:
+        outcome = "doubt" if "could be" in str(error) and not index else error
+    assert outcome in (values.tolist(), "doubt")
+
+
+def test_a_header_of_two_rows(read):
+    frame = pd.DataFrame(PATHS, columns=pd.MultiIndex.from_product([["quality"], range(6)]))
+    for index in (False, True):
+        np.testing.assert_array_equal(read(frame.to_csv(index=index)).values, PATHS)
+
+
+def test_other_encodings_are_refused(tmp_path):
+    (tmp_path / "table.csv").write_bytes("a,b\n1,2\n".encode("utf-16"))
+    with pytest.raises(ValueError, match="CSV UTF-8"):
+        read_table(tmp_path / "table.csv")
+
+
+def test_npy(tmp_path):
+    path = tmp_path / "table.npy"
+    np.save(path, PATHS)
+    np.testing.assert_array_equal(read_table(path).values, PATHS)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(ValueError, match="damaged"):
+        read_table(path)
+    np.save(path, np.array([[{}]]))
+    with pytest.raises(ValueError, match=r"not a \.npy file of numbers"):
+        read_table(path)
+    np.save(path, PATHS[0])
+    with pytest.raises(ValueError, match="2-d"):
+        read_table(path)
