@@ -14,6 +14,7 @@ from incentive_env.agents.attributes import pickled_attributes, restore_attribut
 from incentive_env.agents.base import Agent
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import BUILT_IN, agent_class, build_agent, name_of
+from incentive_env.agents.trust import foreign_classes
 from incentive_env.support.storage import StrPath, load_arrays, save_arrays
 
 FORMAT = "trained agent"
@@ -42,16 +43,17 @@ def save_agent(agent: Agent, path: StrPath | IO[bytes]) -> None:
     save_arrays(path, FORMAT, FORMAT_VERSION, {"description": json.dumps(description, default=_as_json), **arrays})
 
 
-def load_agent(path: StrPath | IO[bytes], kind: type[Agent] | None = None) -> Agent:
+def load_agent(path: StrPath | IO[bytes], kind: type[Agent] | None = None, *, trust: bool = False) -> Agent:
     """Read an agent that `save_agent` or `train.py` wrote.
 
-    A built-in agent holds plain arrays. Your own holds a pickle, which can run code, so it is read only if you pass its
-    class as `kind`.
+    Your own agent's file holds a pickle, which can run code, so it is read only if you pass its class as `kind`.
+    A built-in agent's holds plain arrays, but its settings may name a class of yours. `trust=True` lets the file
+    import and unpickle whatever it names.
     """
     description = _description(path)
     name, settings = description["agent"], description["settings"]
-    if kind is None and name not in BUILT_IN:
-        raise ValueError(f"{path} holds the user's agent {name}: if you trust the file, pass that class as `kind`")
+    if not trust and (kind is None or name_of(kind) in BUILT_IN):
+        _refuse_code(path, name, settings)
     kind = kind or agent_class(name)
     if name_of(kind).rpartition(":")[2] != name.rpartition(":")[2]:
         raise ValueError(f"{path} holds the agent {name}, not {name_of(kind)}")
@@ -68,6 +70,15 @@ def load_agent(path: StrPath | IO[bytes], kind: type[Agent] | None = None) -> Ag
     agent.restore({name.removeprefix("state."): array for name, array in arrays.items()})
     agent.trained_steps = description["trained_steps"]
     return agent
+
+
+def _refuse_code(path: StrPath | IO[bytes], name: str, settings: dict[str, Any]) -> None:
+    if name not in BUILT_IN:
+        raise ValueError(
+            f"{path} holds the user's agent {name}: if you trust the file, pass that class as `kind`, or trust=True"
+        )
+    if foreign := ", ".join(foreign_classes(settings)):
+        raise ValueError(f"{path} names {foreign}, and importing runs code: if you trust the file, pass trust=True")
 
 
 def saved_agent_name(path: StrPath) -> str:
