@@ -5,7 +5,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,7 +16,7 @@ StrPath = str | os.PathLike[str]
 
 @contextmanager
 def written_whole(path: StrPath) -> Iterator[IO[bytes]]:
-    """Open a file that takes the name `path` only once all of it is on disk."""
+    """Open a file that takes the name `path` only once all of it is on disk. An `OSError` names `path`."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
@@ -26,8 +26,13 @@ def written_whole(path: StrPath) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
+    except OSError as error:
+        if error.filename not in (None, str(partial)):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(target)) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_whole(path: StrPath, content: bytes) -> None:
