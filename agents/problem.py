@@ -8,8 +8,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from incentive_env.engine.batch import make_action_space, make_observation_space
-from incentive_env.model.arguments import Arguments, incentive_grid
+from incentive_env.model.arguments import Arguments
+from incentive_env.model.observations import Round, observation_space
+from incentive_env.model.rewards import charge, reward
+from incentive_env.model.schedules import Grid, even_outcomes
 
 
 @dataclass(frozen=True)
@@ -34,26 +36,34 @@ class Problem:
         return cls(**{field.name: getattr(arguments, field.name) for field in fields(cls)})
 
     @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.outcomes, self.incentive_range, self.resolution)
+
+    @property
     def incentives(self) -> np.ndarray:
         """The grid, from the lowest incentive to the highest."""
-        grid = incentive_grid(self.incentive_range, self.resolution)
-        grid.setflags(write=False)
-        return grid
+        return self.grid.incentives
 
     @property
     def zero_level(self) -> int:
-        """The index of 0 in `incentives`."""
-        return int(np.searchsorted(self.incentives, 0))
+        return self.grid.zero
+
+    @property
+    def signed_payment(self) -> bool:
+        return self.payment == "signed"
 
     @property
     def action_space(self) -> spaces.Space:
-        return make_action_space(self.outcomes, self.action_mode)
+        return self.grid.action_space(self.action_mode)
 
     @property
     def observation_space(self) -> spaces.Space:
-        return make_observation_space(self.outcomes, self.levels, self.observation_mode)
+        return observation_space(self.grid, self.levels, self.observation_mode)
+
+    def parse(self, observation: ArrayLike) -> Round:
+        """A "history" observation by its parts, such as `shares`, `counts`, `schedule` and `performance`."""
+        return Round(observation, self.grid, self.providers)
 
     def payoffs(self, schedule: ArrayLike) -> np.ndarray:
         """What each outcome earns the principal. A round's reward is the sum of these times the outcomes' shares."""
-        charged = np.asarray(schedule) if self.payment == "signed" else np.abs(schedule)
-        return self.outcome_weight * np.arange(self.outcomes) / (self.outcomes - 1) - self.cost_weight * charged
+        return reward(self, even_outcomes(self.outcomes), charge(self, np.asarray(schedule)))

@@ -1,12 +1,13 @@
 """The Gymnasium environment."""
 
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 
-from incentive_env.engine.batch import RENDER_METADATA, Single, checked_render_mode
+from incentive_env.batch import Single
 from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
+from incentive_env.render import RENDER_METADATA, checked_render_mode, frame
 from incentive_env.support.checks import named, whole_number
 
 
@@ -49,9 +50,19 @@ class IncentiveEnv(gymnasium.Env):
     def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
         if "frameskip" in arguments:  # TorchRL's GymEnv offers it to every env, and withdraws it on these words only.
             raise TypeError("IncentiveEnv got an unexpected keyword argument 'frameskip'")
+        self._build(Arguments.parse(arguments), render_mode)
+
+    @classmethod
+    def of(cls, arguments: Arguments) -> Self:
+        """The env of arguments that have been parsed."""
+        env = cls.__new__(cls)
+        env._build(arguments, None)
+        return env
+
+    def _build(self, arguments: Arguments, render_mode: str | None) -> None:
         self.render_mode = checked_render_mode(render_mode)
         self.metadata = dict(RENDER_METADATA)
-        self.arguments = Arguments.parse(arguments)
+        self.arguments = arguments
         self._batch = Single(self.arguments)
         self.action_space = self._batch.action_space
         self.observation_space = self._batch.observation_space
@@ -73,4 +84,4 @@ class IncentiveEnv(gymnasium.Env):
         return batch.result()
 
     def render(self) -> Any:
-        return self._batch.frame(0) if self.render_mode else None
+        return frame(self._batch, 0) if self.render_mode else None

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from incentive_env.engine import build, kernel
 from incentive_env.engine.optimum import Optimum, find_optimum
 from incentive_env.engine.state import COST_FACTOR, Markets
-from incentive_env.model.arguments import GRID_SLACK, Arguments
-from incentive_env.support.checks import named, real_array, real_number, whole_number
+from incentive_env.model.arguments import Arguments
+from incentive_env.support.checks import named, real_number, whole_number
 
 
 class Market:
@@ -65,7 +65,7 @@ class Market:
 
     def respond(self, schedule: ArrayLike) -> np.ndarray:
         """Each provider's effort index, or -1 where it declines."""
-        checked = self._checked(schedule, (1,))
+        checked = self.arguments.grid.checked(schedule, (1,))
         with self._scratch_lock:
             kernel.assess(self._markets, checked, np.empty(1))
             efforts = self._markets.scratch.efforts[build.seat_of_provider(self._markets.rules)].astype(np.int64)
@@ -77,7 +77,7 @@ class Market:
     def expected_reward(self, schedule: ArrayLike) -> Any: ...
     def expected_reward(self, schedule: ArrayLike) -> Any:
         """The exact mean reward of a schedule, or an array of them for a table with a schedule in each row."""
-        checked = self._checked(schedule, (1, 2))
+        checked = self.arguments.grid.checked(schedule, (1, 2))
         rewards = np.empty(len(checked))
         with self._scratch_lock:
             kernel.assess(self._markets, checked, rewards)
@@ -99,22 +99,6 @@ class Market:
     def _take(self, arguments: Arguments, markets: Markets, optima: dict[float, Optimum]) -> None:
         self.arguments, self._markets, self._optima = arguments, markets, optima
         self._scratch_lock = threading.Lock()  # The kernel releases the GIL.
-
-    def _checked(self, schedule: ArrayLike, dimensions: tuple[int, ...]) -> np.ndarray:
-        rules, outcomes = self._markets.rules, self.arguments.outcomes
-        form = f"{outcomes} incentives, one per outcome"
-        rows = np.atleast_2d(named("schedule", real_array, schedule, form, dimensions))
-        if rows.shape[1] != outcomes:
-            raise ValueError(f"schedule must be {form}, not {rows.shape[1]}")
-        on_grid = np.rint(rows * rules.steps_per_unit) / rules.steps_per_unit
-        rows = np.where(np.abs(rows - on_grid) <= GRID_SLACK, on_grid, rows)
-        low, high = rules.incentives[[0, -1]]
-        wrong = (rows[:, 1:] < rows[:, :-1]).any(axis=1) | (rows[:, 0] < low) | (rows[:, -1] > high)
-        if wrong.any():
-            raise ValueError(
-                f"schedule must never fall, and stay within [{low:g}, {high:g}]: {rows[wrong][0].tolist()}"
-            )
-        return np.ascontiguousarray(rows)
 
     def __getstate__(self) -> tuple[Arguments, Markets, dict[float, Optimum]]:
         return self.arguments, self._markets, self._optima

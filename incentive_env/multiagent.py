@@ -9,11 +9,12 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from pettingzoo import ParallelEnv
 
+from incentive_env.batch import Single
 from incentive_env.engine import build, kernel
-from incentive_env.engine.batch import RENDER_METADATA, Single, checked_render_mode
 from incentive_env.engine.state import AT_BEST, COST_FACTOR
 from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
+from incentive_env.render import RENDER_METADATA, checked_render_mode, frame
 from incentive_env.support.checks import named, whole_number
 
 PRINCIPAL = "principal"
@@ -106,13 +107,13 @@ class IncentiveParallelEnv(ParallelEnv):
         return self._observations(observation), rewards, *endings, self._infos(info)
 
     def render(self) -> np.ndarray | None:
-        return self._batch.frame(0) if self.render_mode else None
+        return frame(self._batch, 0) if self.render_mode else None
 
     def _observations(self, principals: Any) -> dict[str, Any]:
         markets, efforts = self._batch.markets, self.arguments.efforts
         seen = np.empty((len(self._names), efforts + self.arguments.outcomes), np.float32)
         seen[:, :efforts] = markets.traits[0, COST_FACTOR] * self._costs[:, :-1]
-        seen[:, efforts:] = markets.rules.incentives[markets.levels[0]]
+        seen[:, efforts:] = markets.rules.incentives[markets.posted[0]]
         return dict(zip(self.possible_agents, [principals, *seen], strict=True))
 
     def _infos(self, principals: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -141,7 +142,7 @@ def _provider_bounds(arguments: Arguments) -> tuple[np.ndarray, np.ndarray]:
     """The least and the most that a provider can observe."""
     costs = arguments.cost_scale if arguments.costs is None else arguments.costs
     ends = np.outer([np.min(costs), np.max(costs)], arguments.cost_drift or 1)
-    bounds = [[min(ends.min(), 0), -1], [max(ends.max(), 1), 1]]
+    bounds = [[min(ends.min(), 0), -arguments.grid.bound], [max(ends.max(), 1), arguments.grid.bound]]
     low, high = np.repeat(bounds, (arguments.efforts, arguments.outcomes), axis=1).astype(np.float32)
     return low, high
 

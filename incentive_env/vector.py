@@ -1,7 +1,7 @@
 """The native vector environment: many markets in one compiled call."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -9,11 +9,12 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from incentive_env.engine.batch import RENDER_METADATA, Batch, checked_render_mode
+from incentive_env.batch import Batch
 from incentive_env.engine.build import MAX_MARKETS
-from incentive_env.engine.state import FIGURES, STEPS
+from incentive_env.engine.state import RESULTS, REWARD, STEPS
 from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
+from incentive_env.render import RENDER_METADATA, checked_render_mode, frame
 from incentive_env.support.checks import named, unknown_name, whole_number
 
 
@@ -34,6 +35,23 @@ class IncentiveVectorEnv(VectorEnv):
         render_mode: str | None = None,
         **arguments: Any,
     ) -> None:
+        self._build(Arguments.parse(arguments), num_envs, autoreset_mode, max_episode_steps, render_mode)
+
+    @classmethod
+    def of(cls, arguments: Arguments, num_envs: int, **options: Any) -> Self:
+        """The env of arguments that have been parsed. `options` are the constructor's other named parameters."""
+        envs = cls.__new__(cls)
+        envs._build(arguments, num_envs, **options)
+        return envs
+
+    def _build(
+        self,
+        arguments: Arguments,
+        num_envs: int,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
+    ) -> None:
         self.num_envs = named("num_envs", whole_number, num_envs, 1, MAX_MARKETS)
         try:
             self.autoreset_mode = AutoresetMode(autoreset_mode)
@@ -41,7 +59,7 @@ class IncentiveVectorEnv(VectorEnv):
             raise ValueError(unknown_name("autoreset_mode", autoreset_mode, (m.value for m in AutoresetMode))) from None
         self.metadata = RENDER_METADATA | {"autoreset_mode": self.autoreset_mode}
         self.render_mode = checked_render_mode(render_mode)
-        self.arguments = Arguments.parse(arguments)
+        self.arguments = arguments
         self._horizon = self.arguments.horizon
         if max_episode_steps not in (None, -1):
             self._horizon = min(self._horizon, named("max_episode_steps", whole_number, max_episode_steps, 1))
@@ -85,7 +103,7 @@ class IncentiveVectorEnv(VectorEnv):
             playing[self._ended] = False
             batch.step(actions, playing)
             self._restart(self._ended)
-        rewards = batch.markets.figures[0].copy()
+        rewards = batch.markets.results[REWARD].copy()
         truncations = batch.markets.clock[:, STEPS] >= self._horizon
         self._ended = truncations.nonzero()[0]
         finals = {}
@@ -96,7 +114,7 @@ class IncentiveVectorEnv(VectorEnv):
         return batch.observations(), rewards, np.zeros(self.num_envs, bool), truncations, finals | self._infos()
 
     def render(self) -> Any:
-        return tuple(map(self._batch.frame, range(self.num_envs))) if self.render_mode else None
+        return tuple(frame(self._batch, index) for index in range(self.num_envs)) if self.render_mode else None
 
     def _restart(self, chosen: np.ndarray) -> None:
         self._batch.reset(chosen, map(self._generators.__getitem__, chosen.tolist()))
@@ -105,7 +123,7 @@ class IncentiveVectorEnv(VectorEnv):
         """The infos of the markets in `mask`, or of all; the others' entries are zero."""
         markets, infos = self._batch.markets, {}
         for name, mask_name, row in _INFO:
-            values = infos[name] = (markets.figures[row] if row else markets.schedules).copy()
+            values = infos[name] = (markets.results[row] if row else markets.schedules).copy()
             infos[mask_name] = (self._batch.everyone if mask is None else mask).copy()
             if mask is not None:
                 values[~mask] = 0
@@ -139,5 +157,5 @@ class IncentiveVectorEnv(VectorEnv):
         return [None if one is None else named("seed", whole_number, one, 0) for one in seed]
 
 
-# Each info's key, its mask's key, and its row of `Markets.figures`; the schedule takes the reward's place.
-_INFO = [(name, f"_{name}", row) for row, name in enumerate(("schedule", *FIGURES[1:]))]
+# Each info's key, its mask's key, and its row of `Markets.results`; the schedule takes the reward's place.
+_INFO = [(name, f"_{name}", row) for row, name in enumerate(("schedule", *RESULTS[1:]))]

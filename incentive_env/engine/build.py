@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from incentive_env.engine import kernel
-from incentive_env.engine.state import FIGURES, Markets, Rules, Scratch
+from incentive_env.engine.state import RESULTS, Markets, Rules, Scratch
 from incentive_env.model import quality, tables
 from incentive_env.model.arguments import TRAITS, Arguments
+from incentive_env.model.observations import PARTS
+from incentive_env.model.schedules import even_outcomes
 from incentive_env.support.compiler.lanes import LANES
 
 MAX_MARKETS = 1_000_000
@@ -53,7 +55,7 @@ def build_markets(arguments: Arguments, count: int) -> Markets:
 
 def snapshot(markets: Markets, market: int) -> Markets:
     """A copy of one market, as a batch of one."""
-    copies = {"imposed": markets.imposed[:0].copy(), "figures": markets.figures[:, [market]].copy()}
+    copies = {"imposed": markets.imposed[:0].copy(), "results": markets.results[:, [market]].copy()}
     for name in set(Markets._fields) - {"rules", "scratch", *copies}:
         array = getattr(markets, name)
         copies[name] = owned(array[min(market, len(array) - 1), None])
@@ -118,12 +120,12 @@ def _layout(arguments: Arguments, count: int, blocks: int) -> _Layout:
         "tail": ((table_count, types, efforts + 1, _padded(outcomes)), np.float64),
         "imposed": ((0,), np.int32),
         "clock": ((count, 3), np.int64),
-        "levels": ((count, outcomes), np.int64),
+        "posted": ((count, outcomes), np.int64),
         "window": ((count, arguments.window + 1, outcomes, 2), np.int64),
-        "history": ((count, 4 * outcomes + 1), np.float32),
+        "history": ((count, PARTS * outcomes + 1), np.float32),
         "performance_level": ((count,), np.int64),
         "schedules": ((count, outcomes), np.float64),
-        "figures": ((len(FIGURES), count), np.float64),
+        "results": ((len(RESULTS), count), np.float64),
     }
 
 
@@ -179,13 +181,13 @@ def _rules(arguments: Arguments) -> Rules:
         signed_payment=arguments.payment == "signed",
         outside_option=float(np.finfo(float).min) if arguments.outside_option is None else arguments.outside_option,
         adjusts=arguments.action_mode == "adjust",
-        steps_per_unit=arguments.steps_per_unit,
-        zero_level=int(np.searchsorted(arguments.incentives, 0)),
+        steps_per_unit=arguments.grid.steps_per_unit,
+        zero_index=arguments.grid.zero,
         performance_levels=arguments.levels,
         shift_rate=arguments.shift_rate,
         draws_costs=_draws_costs(arguments),
-        incentives=arguments.incentives,
-        outcome_values=np.arange(arguments.outcomes) / (arguments.outcomes - 1),
+        incentives=arguments.incentives.copy(),
+        outcome_values=even_outcomes(arguments.outcomes),
         effort_values=np.append(efforts / efforts[-1], 0),
         cost_ranges=np.array([arguments.cost_scale, arguments.fixed_cost_share, arguments.cost_curvature]),
         drift=np.array([ends or (0.0, 0.0) for ends in drift]),

@@ -20,17 +20,26 @@ from incentive_env.engine.state import (
     DRAWN,
     EFFECTIVENESS,
     EXPECTED,
+    EXPECTED_REWARD,
+    INCENTIVE_COST,
+    MEAN_EFFORT,
     OFFSET_SHIFT,
+    PERFORMANCE,
+    REWARD,
     SHIFTS,
     SLOT,
     STEPS,
     Markets,
     Rules,
 )
+from incentive_env.model import rewards, schedules
+from incentive_env.model.observations import MEAN_SCHEDULE, MEAN_SHARES, PARTS, SCHEDULE, SHARES
 from incentive_env.support.compiler.entry import entry, inlined
 from incentive_env.support.compiler.lanes import LANES, if_at_least, larger, load, prefetch, splat, store
 
 TIE = 1e-12
+
+charge, reward, _adjust = inlined(rewards.charge), inlined(rewards.reward), inlined(schedules.adjust)
 
 # ---- Chance: a hash of the episode's key, of what is drawn and of when, so that no action can change it.
 
@@ -89,9 +98,9 @@ def _tabulate(markets: Markets, market: int) -> None:
     rules, probs = markets.rules, markets.rules.outcome_probs
     types, efforts, outcomes = probs.shape
     for kind in range(types):
-        for level in range(len(rules.incentives)):
-            markets.utility[market, kind, level] = _utility(
-                rules, kind, rules.incentives[level], markets.traits[market, OFFSET_SHIFT]
+        for index in range(len(rules.incentives)):
+            markets.utility[market, kind, index] = _utility(
+                rules, kind, rules.incentives[index], markets.traits[market, OFFSET_SHIFT]
             )
         for effort in range(efforts):
             acts_as = markets.traits[market, EFFECTIVENESS] * effort
@@ -128,41 +137,30 @@ def _maybe_shift(markets: Markets, market: int) -> None:
 
 
 @inlined
-def _adjust(levels: np.ndarray, row: int, move: int, top: int) -> None:
-    """Move one entry by one level, within 0 to `top`; the others follow to keep the order."""
-    if move > 0:
-        moved = (move - 1) >> 1
-        level = min(max(levels[row, moved] + 2 * (move & 1) - 1, 0), top)
-        for outcome in range(levels.shape[1]):
-            floor, ceiling = level if outcome >= moved else 0, level if outcome <= moved else top
-            levels[row, outcome] = min(max(levels[row, outcome], floor), ceiling)
-
-
-@inlined
 def _decode(markets: Markets, market: int, actions: np.ndarray) -> None:
-    rules, levels = markets.rules, markets.levels
-    outcomes, top = levels.shape[1], len(rules.incentives) - 1
+    rules, posted = markets.rules, markets.posted
+    outcomes, top = posted.shape[1], len(rules.incentives) - 1
     if rules.adjusts:
-        _adjust(levels, market, int(actions[market, 0]), top)
+        _adjust(posted, market, int(actions[market, 0]), top)
         return
     for outcome in range(outcomes):
         clipped = min(max(actions[market, outcome], rules.incentives[0]), rules.incentives[top])
-        level = int(np.rint(clipped * rules.steps_per_unit)) + rules.zero_level
+        index = int(np.rint(clipped * rules.steps_per_unit)) + rules.zero_index
         for earlier in range(outcome):  # an insertion sort with no branch to mispredict
-            other = levels[market, earlier]
-            levels[market, earlier], level = min(other, level), max(other, level)
-        levels[market, outcome] = level
+            other = posted[market, earlier]
+            posted[market, earlier], index = min(other, index), max(other, index)
+        posted[market, outcome] = index
 
 
 @inlined
 def post(markets: Markets, market: int) -> None:
-    """Put the market's levels before its providers."""
+    """Put the market's schedule before its providers."""
     scratch, own = markets.scratch, min(market, len(markets.utility) - 1)
     for outcome in range(len(scratch.schedule)):
-        level = np.uint64(markets.levels[market, outcome])
-        scratch.schedule[outcome] = markets.rules.incentives[level]
+        index = np.uint64(markets.posted[market, outcome])
+        scratch.schedule[outcome] = markets.rules.incentives[index]
         for kind in range(len(scratch.felt)):
-            scratch.felt[kind, outcome] = markets.utility[own, kind, level]
+            scratch.felt[kind, outcome] = markets.utility[own, kind, index]
 
 
 @inlined
@@ -231,17 +229,6 @@ def tally(markets: Markets, market: int) -> float:
 
 
 @inlined
-def charge(rules: Rules, incentive: float) -> float:
-    """What applying an incentive costs the principal."""
-    return incentive if rules.signed_payment else abs(incentive)
-
-
-@inlined
-def reward(rules: Rules, performance: float, incentive_cost: float) -> float:
-    return rules.outcome_weight * performance - rules.cost_weight * incentive_cost
-
-
-@inlined
 def settle(markets: Markets, row: int) -> tuple[float, float, float]:
     """The reward, performance and incentive cost of the `DRAWN` outcomes, or of the `EXPECTED` ones."""
     rules, scratch = markets.rules, markets.scratch
@@ -263,18 +250,19 @@ def _observe(markets: Markets, market: int) -> None:
     points = 0
     for outcome in range(outcomes):
         count = int(markets.scratch.reached[DRAWN, outcome] - markets.scratch.reached[DRAWN, outcome + 1])
-        steps = markets.levels[market, outcome] - rules.zero_level
+        steps = markets.posted[market, outcome] - rules.zero_index
         count_sum = window[market, length, outcome, 0] + count - window[market, slot, outcome, 0]
         steps_sum = window[market, length, outcome, 1] + steps - window[market, slot, outcome, 1]
         window[market, slot, outcome, 0], window[market, slot, outcome, 1] = count, steps
         window[market, length, outcome, 0], window[market, length, outcome, 1] = count_sum, steps_sum
-        history[market, outcome] = count * per_provider
-        history[market, outcomes + outcome] = markets.schedules[market, outcome] = markets.scratch.schedule[outcome]
-        history[market, 2 * outcomes + outcome] = count_sum * (per_provider * per_round)
-        history[market, 3 * outcomes + outcome] = steps_sum * (per_step * per_round)
+        history[market, SHARES * outcomes + outcome] = count * per_provider
+        markets.schedules[market, outcome] = markets.scratch.schedule[outcome]
+        history[market, SCHEDULE * outcomes + outcome] = markets.scratch.schedule[outcome]
+        history[market, MEAN_SHARES * outcomes + outcome] = count_sum * (per_provider * per_round)
+        history[market, MEAN_SCHEDULE * outcomes + outcome] = steps_sum * (per_step * per_round)
         points += count_sum * outcome
     most_points = rules.providers * length * (outcomes - 1)
-    history[market, 4 * outcomes] = points / most_points
+    history[market, PARTS * outcomes] = points / most_points
     level = np.uint64(points * rules.performance_levels) // np.uint64(most_points)
     markets.performance_level[market] = min(np.int64(level), rules.performance_levels - 1)
     markets.clock[market, SLOT] = np.int64(slot) + 1 if np.int64(slot) + 1 < length else 0
@@ -290,10 +278,10 @@ def _play(markets: Markets, market: int) -> None:
             if markets.imposed[seat] != AT_BEST:
                 markets.scratch.efforts[seat] = markets.imposed[seat]
     _draw_luck(markets, market)
-    figures = markets.figures
-    figures[4, market] = tally(markets, market)
-    figures[0, market], figures[1, market], figures[2, market] = settle(markets, DRAWN)
-    figures[3, market] = settle(markets, EXPECTED)[0]
+    results = markets.results
+    results[MEAN_EFFORT, market] = tally(markets, market)
+    results[REWARD, market], results[PERFORMANCE, market], results[INCENTIVE_COST, market] = settle(markets, DRAWN)
+    results[EXPECTED_REWARD, market] = settle(markets, EXPECTED)[0]
 
 
 @inlined
@@ -320,7 +308,7 @@ def _advance(markets: Markets, market: int) -> None:
 @inlined
 def _first_invalid(markets: Markets, actions: np.ndarray, playing: np.ndarray) -> int:
     """The first playing market whose action has NaN or is no move, or else -1."""
-    moves, suspect = 2 * markets.levels.shape[1], markets.rules.adjusts
+    moves, suspect = 2 * markets.posted.shape[1], markets.rules.adjusts
     for value in actions.flat:  # One long loop clears a whole batch of schedules at once.
         suspect |= math.isnan(value)
     for market in range(len(actions) if suspect else 0):
@@ -352,7 +340,7 @@ def reset(markets: Markets, chosen: np.ndarray) -> None:
     for market in chosen:
         markets.clock[market] = 0
         markets.window[market] = 0
-        markets.levels[market] = rules.zero_level
+        markets.posted[market] = rules.zero_index
         if rules.draws_costs:
             _draw_costs(rules, markets.keys[market], markets.costs[market])
         for trait in rules.drifting:
@@ -362,7 +350,7 @@ def reset(markets: Markets, chosen: np.ndarray) -> None:
         _play(markets, market)
         for _ in range(markets.window.shape[1] - 1):
             _observe(markets, market)
-        markets.figures[0, market] = 0.0
+        markets.results[REWARD, market] = 0.0
 
 
 @entry
@@ -388,27 +376,18 @@ def step_then_decode(markets: Markets, actions: np.ndarray, playing: np.ndarray)
 
 
 @entry
-def assess(markets: Markets, schedules: np.ndarray, rewards: np.ndarray) -> None:
+def assess(markets: Markets, table: np.ndarray, earned: np.ndarray) -> None:
     """Write each schedule's expected reward in market 0. The efforts under the last one stay in the scratch."""
     scratch = markets.scratch
-    for row in range(len(schedules)):
-        for outcome in range(schedules.shape[1]):
-            incentive = scratch.schedule[outcome] = schedules[row, outcome]
+    for row in range(len(table)):
+        for outcome in range(table.shape[1]):
+            incentive = scratch.schedule[outcome] = table[row, outcome]
             for kind in range(len(scratch.felt)):
                 scratch.felt[kind, outcome] = _utility(markets.rules, kind, incentive, markets.traits[0, OFFSET_SHIFT])
         respond(markets, 0)
         tally(markets, 0)
-        rewards[row] = settle(markets, EXPECTED)[0]
-
-
-@entry
-def _make_every_move(levels: np.ndarray, top: int) -> None:
-    for move in range(len(levels)):
-        _adjust(levels, move, move, top)
+        earned[row] = settle(markets, EXPECTED)[0]
 
 
 def neighbours(levels: Sequence[int], top: int) -> np.ndarray:
-    """A row for each action of the "adjust" mode: the levels that it leads to."""
-    moved = np.full((2 * len(levels) + 1, len(levels)), levels, np.int64)
-    _make_every_move(moved, int(top))
-    return moved
+    return schedules.Grid(len(levels), (0, 1), 1 / top).moved(levels)

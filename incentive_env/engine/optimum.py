@@ -48,13 +48,13 @@ class _Search(NamedTuple):
     effort_payoff: np.ndarray  # (types, efforts+)
     least_worth: np.ndarray  # (types, efforts+)
     values: np.ndarray  # (efforts, LANES) to the block in hand
-    bounds: np.ndarray  # (outcomes, levels) of the branches not yet taken, else -inf
-    found: np.ndarray  # (3, outcomes) levels: the winner, the lowest and the highest
+    bounds: np.ndarray  # (outcomes, indices) of the branches not yet taken, else -inf
+    found: np.ndarray  # (3, outcomes) indices: the winner, the lowest and the highest
 
 
-def check_grid(levels: int, outcomes: int, providers: int, efforts: int) -> None:
+def check_grid(points: int, outcomes: int, providers: int, efforts: int) -> None:
     """Refuse a grid that is too large to search."""
-    schedules = math.comb(levels + outcomes - 1, outcomes)
+    schedules = math.comb(points + outcomes - 1, outcomes)
     most = min(MAX_SCHEDULES, MAX_RESPONSES // (providers * efforts))
     if schedules > most:
         raise GridTooLargeError(
@@ -64,7 +64,7 @@ def check_grid(levels: int, outcomes: int, providers: int, efforts: int) -> None
 
 
 def find_optimum(markets: Markets, tolerance: float) -> Optimum:
-    """The optimum of a batch of one, whose levels and scratch this overwrites."""
+    """The optimum of a batch of one, whose indices and scratch this overwrites."""
     rules, scratch = markets.rules, markets.scratch
     _, efforts, outcomes = rules.outcome_probs.shape
     check_grid(len(rules.incentives), outcomes, rules.providers, efforts)
@@ -133,29 +133,29 @@ def _bound(markets: Markets, search: _Search, fixed: int) -> float:
 
 @inlined
 def _branch_out(markets: Markets, search: _Search, outcome: int) -> None:
-    """Bound each level that `outcome` can take. At outcome 0 a schedule is whole, and its bound is its reward."""
-    levels = markets.levels[0]
-    top = levels[outcome + 1] if outcome + 1 < len(levels) else search.bounds.shape[1] - 1
+    """Bound each index that `outcome` can take. At outcome 0 a schedule is whole, and its bound is its reward."""
+    indices = markets.posted[0]
+    top = indices[outcome + 1] if outcome + 1 < len(indices) else search.bounds.shape[1] - 1
     search.bounds[outcome] = -np.inf
-    for level in range(top + 1):
-        levels[: outcome + 1] = level
+    for index in range(top + 1):
+        indices[: outcome + 1] = index
         post(markets, 0)
         if outcome > 0:
-            search.bounds[outcome, level] = _bound(markets, search, outcome)
+            search.bounds[outcome, index] = _bound(markets, search, outcome)
         else:
             respond(markets, 0)
             tally(markets, 0)
-            search.bounds[0, level] = settle(markets, EXPECTED)[0]
+            search.bounds[0, index] = settle(markets, EXPECTED)[0]
 
 
 @inlined
-def _wins_tie(levels: np.ndarray, holder: np.ndarray, zero_level: int) -> bool:
-    """Whether `levels` has less incentive in all than `holder`, or as much and comes first."""
+def _wins_tie(indices: np.ndarray, holder: np.ndarray, zero_index: int) -> bool:
+    """Whether `indices` has less incentive in all than `holder`, or as much and comes first."""
     excess = first_difference = 0
-    for outcome in range(len(levels)):
-        excess += abs(levels[outcome] - zero_level) - abs(holder[outcome] - zero_level)
+    for outcome in range(len(indices)):
+        excess += abs(indices[outcome] - zero_index) - abs(holder[outcome] - zero_index)
         if first_difference == 0:
-            first_difference = levels[outcome] - holder[outcome]
+            first_difference = indices[outcome] - holder[outcome]
     return excess < 0 or (excess == 0 and first_difference < 0)
 
 
@@ -166,17 +166,17 @@ def _explore(markets: Markets, search: _Search, best: float, tolerance: float) -
     With no `tolerance`, return the best reward. Otherwise `best` is that reward: visit every schedule within
     `tolerance` of it, fill `search.found`, and return the reward of the schedule that wins the tie.
     """
-    levels, found = markets.levels[0], search.found
-    outcome, entering, winner_reward = len(levels) - 1, True, -np.inf
+    indices, found = markets.posted[0], search.found
+    outcome, entering, winner_reward = len(indices) - 1, True, -np.inf
     found[1], found[2] = search.bounds.shape[1], -1
-    while outcome < len(levels):
+    while outcome < len(indices):
         if entering:
             _branch_out(markets, search, outcome)
-        bounds, level = search.bounds[outcome], 0
+        bounds, index = search.bounds[outcome], 0
         for other in range(len(bounds)):
-            if bounds[other] > bounds[level]:
-                level = other
-        bound, bounds[level], levels[outcome] = bounds[level], -np.inf, level
+            if bounds[other] > bounds[index]:
+                index = other
+        bound, bounds[index], indices[outcome] = bounds[index], -np.inf, index
         entering = False
         if bound == -np.inf or bound < best - tolerance:
             outcome += 1
@@ -186,10 +186,10 @@ def _explore(markets: Markets, search: _Search, best: float, tolerance: float) -
             best = winner_reward = bound
         else:
             wins = bound >= best - TIE and (
-                winner_reward == -np.inf or _wins_tie(levels, found[0], markets.rules.zero_level)
+                winner_reward == -np.inf or _wins_tie(indices, found[0], markets.rules.zero_index)
             )
             winner_reward = bound if wins else winner_reward
-            for k in range(len(levels)):
-                found[0, k] = levels[k] if wins else found[0, k]
-                found[1, k], found[2, k] = min(found[1, k], levels[k]), max(found[2, k], levels[k])
+            for k in range(len(indices)):
+                found[0, k] = indices[k] if wins else found[0, k]
+                found[1, k], found[2, k] = min(found[1, k], indices[k]), max(found[2, k], indices[k])
     return winner_reward

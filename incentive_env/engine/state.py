@@ -14,8 +14,9 @@ import numpy as np
 COST_FACTOR, EFFECTIVENESS, OFFSET_SHIFT = range(3)
 # Columns of Markets.clock.
 STEPS, SHIFTS, SLOT = range(3)
-# Rows of Markets.figures.
-FIGURES = ("reward", "performance", "incentive_cost", "expected_reward", "mean_effort")
+# Rows of Markets.results.
+RESULTS = ("reward", "performance", "incentive_cost", "expected_reward", "mean_effort")
+REWARD, PERFORMANCE, INCENTIVE_COST, EXPECTED_REWARD, MEAN_EFFORT = range(5)
 # Rows of Scratch.reached.
 DRAWN, EXPECTED = range(2)
 # In Markets.imposed: this provider is left to respond at its best.
@@ -31,12 +32,12 @@ class Rules(NamedTuple):
     signed_payment: bool
     outside_option: float  # the lowest finite number where there is none
     adjusts: bool  # whether an action is a move, not a schedule
-    steps_per_unit: int  # 1 / resolution
-    zero_level: int  # the index of 0 in `incentives`
+    steps_per_unit: float  # 1 / resolution
+    zero_index: int  # the index of 0 in `incentives`
     performance_levels: int
     shift_rate: float
     draws_costs: bool  # whether each reset draws new providers
-    incentives: np.ndarray  # (levels,) the grid
+    incentives: np.ndarray  # (points,) the grid
     outcome_values: np.ndarray  # (outcomes,)
     effort_values: np.ndarray  # (efforts + 1,) the last, 0, stands for declining
     cost_ranges: np.ndarray  # (3, 2) of scale, fixed share and curvature
@@ -70,16 +71,16 @@ class Markets(NamedTuple):
     keys: np.ndarray  # (markets,) uint64; all of an episode's chance is a hash of its key
     traits: np.ndarray  # (markets, 3)
     costs: np.ndarray  # (markets or 1, blocks, efforts, LANES) before the cost factor; the top effort first
-    utility: np.ndarray  # (markets or 1, types, levels)
+    utility: np.ndarray  # (markets or 1, types, points of the grid)
     chance: np.ndarray  # (markets or 1, types, outcomes, efforts+) of each outcome
     tail: np.ndarray  # (markets or 1, types, efforts + 1, outcomes+) the chance of each outcome or above
     imposed: np.ndarray  # (seats or 0,) efforts that providers chose for themselves, or AT_BEST
     # The episode so far.
     clock: np.ndarray  # (markets, 3) steps played, shifts, and the window's next slot
-    levels: np.ndarray  # (markets, outcomes) the schedule in force, as indices into `incentives`
+    posted: np.ndarray  # (markets, outcomes) the schedule in force, as indices into `incentives`
     window: np.ndarray  # (markets, window + 1, outcomes, 2) counts and grid steps from zero; last, their sums
     # What the last round gave.
     history: np.ndarray  # (markets, 4 * outcomes + 1) float32
     performance_level: np.ndarray  # (markets,)
     schedules: np.ndarray  # (markets, outcomes)
-    figures: np.ndarray  # (5, markets)
+    results: np.ndarray  # (5, markets) see `RESULTS`

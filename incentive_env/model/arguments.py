@@ -1,9 +1,9 @@
 """Every argument of a market, declared and checked once for Python, TOML and the docs alike."""
 
-import math
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError, model_validator
@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError, mod
 from incentive_env.model import quality, tables
 from incentive_env.model.fields import per_type, span
 from incentive_env.model.presets import PRESETS
+from incentive_env.model.schedules import Grid
+from incentive_env.rom import QualityROM
 from incentive_env.support.checks import LARGEST, count, number, one_line, optional
 
 MAX_PROVIDERS = 10_000_000
@@ -21,7 +23,6 @@ MAX_LEVELS = 10_000
 MAX_HORIZON = 10**12
 MAX_STEPS_PER_UNIT = 1_000
 
-# How far from the grid a value may lie and still be on it: float32 rounding is less.
 GRID_SLACK = 1e-6
 
 TRAITS = ("cost_drift", "effectiveness_drift", "offset_drift")
@@ -38,12 +39,6 @@ Range = tuple[float, float]
 PerType = float | tuple[float, ...]
 ActionMode = Literal["schedule", "adjust"]
 ObservationMode = Literal["history", "level"]
-
-
-def incentive_grid(incentive_range: Range, resolution: float) -> np.ndarray:
-    steps_per_unit = round(1 / resolution)
-    low, high = (round(end * steps_per_unit) for end in incentive_range)
-    return np.arange(low, high + 1) / steps_per_unit
 
 
 class Arguments(BaseModel):
@@ -94,14 +89,13 @@ class Arguments(BaseModel):
         except ValidationError as error:
             raise ValueError(one_line(error, "argument", cls.model_fields)) from None
 
-    @property
-    def steps_per_unit(self) -> int:
-        return round(1 / self.resolution)
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.outcomes, self.incentive_range, self.resolution)
 
     @property
     def incentives(self) -> np.ndarray:
-        """The grid."""
-        return incentive_grid(self.incentive_range, self.resolution)
+        return self.grid.incentives
 
     @property
     def types(self) -> int:
@@ -109,15 +103,25 @@ class Arguments(BaseModel):
 
     def resolved(self) -> dict[str, Any]:
         """Every argument in force, defaults included: `parse` makes the same market of it."""
-        replaced = {name for key, names in _REPLACES.items() if getattr(self, key) is not None for name in names}
         return {
             name: value
-            for name, value in self
-            if (name in PRESETS[self.preset] if value is None else name not in replaced or value is False)
+            for name, value in vars(self).items()
+            if name in Arguments.model_fields and self._is_in_force(name)
         }
 
     def changed(self, **changes: Any) -> Self:
         return self.parse(self.resolved() | changes)
+
+    def with_modes(self, action_mode: str, observation_mode: str) -> Self:
+        """The same market, played and seen another way. No other argument depends on these two."""
+        if action_mode not in get_args(ActionMode) or observation_mode not in get_args(ObservationMode):
+            raise ValueError(f"there is no action_mode {action_mode!r} with an observation_mode {observation_mode!r}")
+        return self.model_copy(update={"action_mode": action_mode, "observation_mode": observation_mode})
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Arguments):
+            return NotImplemented
+        return all(_same(getattr(self, name), getattr(other, name)) for name in Arguments.model_fields)
 
     @model_validator(mode="before")
     @classmethod
@@ -130,9 +134,9 @@ class Arguments(BaseModel):
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         self._refuse_contradictions()
-        self._check_grid()
         self._check_types()
         self._take_sizes_from_tables()
+        _ = self.grid  # It checks itself.
         if self.quality_models:
             efforts = self.efforts if "efforts" in self.model_fields_set else None
             evaluations = quality.settled_evaluations(self.quality_models, self.evaluations, efforts)
@@ -144,6 +148,12 @@ class Arguments(BaseModel):
         value = getattr(self, name)
         return name in self.model_fields_set and value is not None and value is not False
 
+    def _is_in_force(self, name: str) -> bool:
+        value = getattr(self, name)
+        if value is None or value is False:  # It is off, which needs saying only where it might be taken to be on.
+            return value is False or name in PRESETS[self.preset]
+        return not any(getattr(self, other) is not None and name in names for other, names in _REPLACES.items())
+
     def _refuse_contradictions(self) -> None:
         for name, replaced in _REPLACES.items():
             for other in filter(self._is_given, replaced if self._is_given(name) else ()):
@@ -152,21 +162,11 @@ class Arguments(BaseModel):
                     f"this preset sets it, so pass {other}={off}" if other in PRESETS[self.preset] else "leave one out"
                 )
                 raise ValueError(f"{name} leaves no use for {other}: {fix}")
-        for name in filter(self._is_given, () if self.quality_models else ("evaluations", "baseline", "standard")):
-            raise ValueError(f"{name} has no use without quality_models")
+        for name in ("evaluations", "baseline", "standard"):
+            if self._is_given(name) and not self.quality_models:
+                raise ValueError(f"{name} has no use without quality_models")
         if self.shift_rate > 0 and not any(map(self._is_given, TRAITS)):
             raise ValueError(f"shift_rate has no trait to shift: give a range for one of {', '.join(TRAITS)}")
-
-    def _check_grid(self) -> None:
-        if not math.isclose(self.resolution * self.steps_per_unit, 1, abs_tol=GRID_SLACK):
-            raise ValueError(f"resolution must be 1 / a whole number, such as 0.1 or 0.05, not {self.resolution:g}")
-        low, high = self.incentive_range
-        if not low <= 0 <= high or len(self.incentives) < 2:
-            raise ValueError(f"incentive_range must hold 0 and another incentive, not [{low:g}, {high:g}]")
-        if np.abs(self.incentives[[0, -1]] - self.incentive_range).max() > GRID_SLACK:
-            raise ValueError(
-                f"incentive_range must end on multiples of resolution ({self.resolution:g}), not [{low:g}, {high:g}]"
-            )
 
     def _entries_per_type(self) -> dict[str, int]:
         lists = ("sensitivity", "offset", "baseline", "standard", "quality_models")
@@ -205,3 +205,11 @@ class Arguments(BaseModel):
                     raise ValueError(f"{name} gives {length:,} {size}, past the limit of {most:,}")
                 self.__dict__[size] = length
                 self.model_fields_set.add(size)
+
+
+def _same(one: Any, other: Any) -> bool:
+    if isinstance(one, tuple) and isinstance(other, tuple):
+        return len(one) == len(other) and all(map(_same, one, other))
+    if isinstance(one, QualityROM) and isinstance(other, QualityROM):
+        return np.array_equal(one.qualities, other.qualities)
+    return np.array_equal(one, other)

@@ -90,8 +90,9 @@ def scales(models: Sequence[Model], baseline: Any, standard: Any) -> np.ndarray:
     for column, given in enumerate((baseline, standard)):
         if given is not None:
             ends[:, column] = given
-    for low, high in ends[ends[:, 1] <= ends[:, 0]][:1]:
-        raise ValueError(f"standard must be above baseline, but they are {high:g} and {low:g}")
+    for low, high in ends:
+        if high <= low:
+            raise ValueError(f"standard must be above baseline, but they are {high:g} and {low:g}")
     return ends
 
 

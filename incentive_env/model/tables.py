@@ -34,8 +34,9 @@ def checked_costs(value: Any, info: ValidationInfo) -> np.ndarray | None:
     costs = real_array(table, "a table with a row per provider and a column per effort", (2,))
     if costs.shape[1] < 2:
         raise ValueError("must have a column for each of at least 2 efforts")
-    for row in np.flatnonzero((costs[:, 1:] < costs[:, :-1]).any(axis=1))[:1]:
-        raise ValueError(f"must not fall as effort rises, but {place(row)} does")
+    falls = (costs[:, 1:] < costs[:, :-1]).any(axis=1)
+    if falls.any():
+        raise ValueError(f"must not fall as effort rises, but {place(int(falls.argmax()))} does")
     return costs
 
 
@@ -50,7 +51,9 @@ def checked_outcome_probs(value: Any, info: ValidationInfo) -> np.ndarray | None
         raise ValueError(f"must have at least 2 efforts and 2 outcomes, not {efforts} and {outcomes}")
     rows = probs.reshape(-1, outcomes)
     sums, slack = rows.sum(axis=1), min(_TYPING_ERROR * outcomes, _MOST_TYPING_ERROR) + 1e-9
-    for row in np.flatnonzero((rows < 0).any(axis=1) | (np.abs(sums - 1) > slack))[:1]:
+    wrong = (rows < 0).any(axis=1) | (np.abs(sums - 1) > slack)
+    if wrong.any():
+        row = int(wrong.argmax())
         where = place(row % efforts) + (f" of type {row // efforts}" if probs.ndim == 3 else "")
         if rows[row].min() < 0:
             raise ValueError(f"must not be negative, but {where} holds {rows[row].min():g}")

@@ -15,7 +15,7 @@ from incentive_env.agents import Agent, Problem, evaluate, load_agent, save_agen
 from incentive_env.agents.episodes import held_out
 from incentive_env.agents.registry import Recipe, agent_class
 from incentive_env.agents.sb3_parts import BatchedNormalNoise, ScaledHistory
-from incentive_env.engine.batch import Batch
+from incentive_env.batch import Batch
 from incentive_env.model.arguments import Arguments
 
 NAMES = ("ppo", "a2c", "sac", "td3", "dqn")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from incentive_env.agents import surrogate_model as model
+from incentive_env.agents.surrogate import model as model
 from incentive_env.agents.surrogate.fit import Fit
 from incentive_env.agents.surrogate.memory import CAPACITY, Memory
 from incentive_env.agents.surrogate.shifts import SUMS, has_shifted, surprise

@@ -6,34 +6,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
 from incentive_env.engine import build, kernel
 from incentive_env.engine.state import SHIFTS, STEPS
 from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
-
-RENDER_METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}
-
-
-def make_action_space(outcomes: int, action_mode: str) -> spaces.Space:
-    if action_mode == "adjust":
-        return spaces.Discrete(2 * outcomes + 1)
-    return spaces.Box(-1, 1, (outcomes,), np.float32)
-
-
-def make_observation_space(outcomes: int, levels: int, observation_mode: str) -> spaces.Space:
-    if observation_mode == "level":
-        return spaces.Discrete(levels)
-    low = np.append(np.repeat([0, -1, 0, -1], outcomes), 0).astype(np.float32)
-    return spaces.Box(low, np.ones_like(low), dtype=np.float32)
-
-
-def checked_render_mode(render_mode: Any) -> str | None:
-    if render_mode is not None and render_mode not in RENDER_METADATA["render_modes"]:
-        raise ValueError(f"render_mode must be 'rgb_array' or None, not {render_mode!r}")
-    return render_mode
+from incentive_env.model.observations import observation_space
 
 
 class Batch:
@@ -43,10 +22,8 @@ class Batch:
         count = math.prod(shape)
         self.arguments = arguments
         self.markets = build.build_markets(arguments, count)
-        self.action_space = make_action_space(arguments.outcomes, arguments.action_mode)
-        self.observation_space = make_observation_space(
-            arguments.outcomes, arguments.levels, arguments.observation_mode
-        )
+        self.action_space = arguments.grid.action_space(arguments.action_mode)
+        self.observation_space = observation_space(arguments.grid, arguments.levels, arguments.observation_mode)
         self.observes_level = arguments.observation_mode == "level"
         self.everyone = np.ones(count, bool)
         self.started = False
@@ -98,18 +75,6 @@ class Batch:
             self._ground_truth[index] = shifts, Market.of(self.arguments, self.markets, index)
         return self._ground_truth[index][1]
 
-    def frame(self, index: int) -> np.ndarray:
-        """A picture of market `index`."""
-        from incentive_env.render import draw_frame  # Only drawing imports matplotlib.
-
-        if not self.started:
-            raise ResetNeeded("call reset() before render()")
-        markets, arguments = self.markets, self.arguments
-        step = markets.clock.item(index, STEPS)
-        counts = markets.window[index, :-1, :, 0]
-        oldest_first = np.roll(counts, -step, axis=0) / arguments.providers
-        return draw_frame(step, markets.schedules[index], oldest_first, arguments.incentive_range)
-
     def _refusal(self, actions: Any, before: str = "", after: str = "") -> ValueError:
         if self._adjusts:
             allowed = f"a whole number from 0 to {2 * self.arguments.outcomes}"
@@ -129,7 +94,7 @@ class Single(Batch):
     def _take_views(self) -> None:
         super()._take_views()
         markets = self.markets
-        self._history, self._schedule, self._figures = markets.history[0], markets.schedules[0], markets.figures[:, 0]
+        self._history, self._schedule, self._results = markets.history[0], markets.schedules[0], markets.results[:, 0]
         self._clock, self._horizon = markets.clock[0], self.arguments.horizon
 
     def start(self, generator: np.random.Generator) -> None:
@@ -138,7 +103,7 @@ class Single(Batch):
     def result(self) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """The last round, as Gymnasium's `step` returns it."""
         observation = self.markets.performance_level[0] if self.observes_level else self._history.copy()
-        reward, performance, incentive_cost, expected_reward, mean_effort = self._figures.tolist()
+        reward, performance, incentive_cost, expected_reward, mean_effort = self._results.tolist()
         info = {
             "schedule": self._schedule.copy(),
             "performance": performance,
