@@ -11,15 +11,15 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from incentive_env.agents.registry import BUILT_IN
 from incentive_env.agents.runs.cluster import ray_cluster
+from incentive_env.agents.runs.config import RunConfig
 from incentive_env.agents.runs.earlier_runs import code_folders, completed_from_source
+from incentive_env.agents.runs.folder import CONFIG, RunFolder, has_run, new_run_path
 from incentive_env.agents.runs.monitor import tensorboard_writer
 from incentive_env.agents.runs.plan import DEFAULT_AGENTS, Plan, make_plan
-from incentive_env.agents.registry import BUILT_IN
 from incentive_env.agents.runs.resolved import resolve
 from incentive_env.agents.runs.run import run
-from incentive_env.agents.runs.config import RunConfig
-from incentive_env.agents.runs.folder import CONFIG, RunFolder, has_run, new_run_path
 from incentive_env.agents.runs.workers import Runner, in_processes, in_this_process
 from incentive_env.model.presets import IDS
 from incentive_env.support.command import run_command

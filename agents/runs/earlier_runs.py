@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from incentive_env.agents.runs.plan import with_files_mapped
 from incentive_env.agents.registry import preset_of
 from incentive_env.agents.runs.config import RunConfig
 from incentive_env.agents.runs.folder import CONFIG, RunFolder, has_run
+from incentive_env.agents.runs.plan import with_files_mapped
 from incentive_env.agents.saving import saved_agent_name
 from incentive_env.model.presets import IDS
 

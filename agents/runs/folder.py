@@ -14,9 +14,9 @@ from typing import Any
 import filelock
 import tomli_w
 
-from incentive_env.agents.runs.jobs import Failed, Finished, Result
-from incentive_env.agents.runs.config import comparable
 from incentive_env.agents.evaluation.scores import Evaluation
+from incentive_env.agents.runs.config import comparable
+from incentive_env.agents.runs.jobs import Failed, Finished, Result
 from incentive_env.support.storage import load_arrays, save_arrays, write_whole
 
 CONFIG = "config.toml"

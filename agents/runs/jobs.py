@@ -15,10 +15,10 @@ from threadpoolctl import threadpool_limits
 from incentive_env.agents.base import Agent
 from incentive_env.agents.episodes import Episode
 from incentive_env.agents.evaluation.play import play
+from incentive_env.agents.evaluation.scores import Evaluation
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import Recipe
 from incentive_env.agents.saving import load_agent, save_agent
-from incentive_env.agents.evaluation.scores import Evaluation
 from incentive_env.agents.seeds import agent_seed
 
 CURVE_POINTS = 10

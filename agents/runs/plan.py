@@ -17,9 +17,9 @@ from incentive_env.agents.runs.config import RunConfig, comparable, flattened
 from incentive_env.agents.saving import load_agent
 from incentive_env.engine.build import market_bytes
 from incentive_env.model.arguments import Arguments
-from incentive_env.support.checks import unknown_name
 from incentive_env.model.presets import IDS
 from incentive_env.rom.cases import CASES
+from incentive_env.support.checks import unknown_name
 
 DEFAULT_AGENTS = ("none", "fixed", "oracle", "tabular", "ppo")
 MAX_JOBS = 100_000

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import tomli_w
 
-from incentive_env.agents.runs.plan import FILE_ARGUMENTS, Entry, Plan, with_files_mapped
 from incentive_env.agents.registry import BUILT_IN, MODES
+from incentive_env.agents.runs.plan import FILE_ARGUMENTS, Entry, Plan, with_files_mapped
 
 
 def resolve(plan: Plan) -> tuple[dict[str, Any], dict[str, Path]]:

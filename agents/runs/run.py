@@ -9,16 +9,16 @@ from functools import cache
 from rich.console import Console
 
 from incentive_env.agents.episodes import Episode, held_out
+from incentive_env.agents.reporting.sheets import write_intervals, write_results
+from incentive_env.agents.reporting.summary import summarise
+from incentive_env.agents.reporting.tables import report
+from incentive_env.agents.runs.folder import RunFolder
 from incentive_env.agents.runs.jobs import CURVE_EPISODES, Failed, Job, Result
 from incentive_env.agents.runs.monitor import Monitor
 from incentive_env.agents.runs.plan import Plan, Variant, named_by
 from incentive_env.agents.runs.user_code import code_of
-from incentive_env.agents.reporting.tables import report
-from incentive_env.agents.runs.folder import RunFolder
-from incentive_env.agents.seeds import Split
-from incentive_env.agents.reporting.sheets import write_intervals, write_results
-from incentive_env.agents.reporting.summary import summarise
 from incentive_env.agents.runs.workers import Runner
+from incentive_env.agents.seeds import Split
 
 
 def run(plan: Plan, folder: RunFolder, runner: Runner, console: Console, tensorboard: bool) -> list[str]:

@@ -11,9 +11,8 @@ from matplotlib.image import imread
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from train_helpers import ROOT, numbers, rows
 
-from incentive_env.agents import evaluate
+from incentive_env.agents import evaluate, train
 from incentive_env.agents.reporting import pictures
-from incentive_env.agents import train
 from incentive_env.agents.runs.cli import main
 from incentive_env.rom import QualityROM
 
