@@ -1,8 +1,7 @@
 """Stable-Baselines3's algorithms as agents."""
 
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -15,10 +14,10 @@ from stable_baselines3.common.logger import KVWriter, Logger
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import FloatSchedule
-from torch.distributions import Distribution
 
 from incentive_env.agents.base import Policy, Training
 from incentive_env.agents.problem import Problem
+from incentive_env.agents.sb3.generators import OwnGenerators
 from incentive_env.agents.sb3.settings import as_arguments, merged
 from incentive_env.agents.sb3_parts import BatchedNormalNoise, StdBounds
 from incentive_env.agents.vec_env import SB3VecEnv
@@ -38,7 +37,14 @@ _SHARED = {
     },
 }
 
-_ON_POLICY = merged(_SHARED, {"std_bounds": [[0.05, 0.3], [0.018, 0.045]], "policy_kwargs": {"log_std_init": -1.4}})
+_ON_POLICY = merged(
+    _SHARED,
+    {
+        "std_bounds": [[0.05, 0.3], [0.018, 0.045]],
+        # SB3 sets this `eps` itself only where no `optimizer_kwargs` are given.
+        "policy_kwargs": {"log_std_init": -1.4, "optimizer_kwargs": {"fused": True, "eps": 1e-5}},
+    },
+)
 
 
 class SB3Agent(Policy):
@@ -70,7 +76,9 @@ class SB3Agent(Policy):
         # SB3 builds a model from an env's spaces, and `train` brings the real markets.
         shape = {name: getattr(problem, name) for name in ("outcomes", "levels", "action_mode", "observation_mode")}
         stand_in = SB3VecEnv(IDS["standards"], self.n_envs, providers=1, **shape)
-        self.model = self.algorithm(env=stand_in, seed=seed, **arguments)
+        with OwnGenerators(seed):
+            self.model = self.algorithm(env=stand_in, **arguments)
+        self.model.seed = seed  # Given it earlier, SB3 would seed the caller's GPUs too.
 
     @classmethod
     def default_steps(cls, arguments: Arguments) -> int:
@@ -98,8 +106,8 @@ class SB3Agent(Policy):
         if not training.steps:
             return
         model, arguments = self.model, training.arguments
-        # SB3 draws from the global generators, which may have been used since the model was built.
-        model.set_random_seed(self.seed)
+        generators = OwnGenerators(self.seed)
+        model.action_space.seed(self.seed)
         envs = SB3VecEnv(
             IDS[arguments.preset],
             self.n_envs,
@@ -109,20 +117,22 @@ class SB3Agent(Policy):
         )
         envs.seed([training.next_seed() for _ in range(self.n_envs)])
         model.set_env(envs)
-        model.set_logger(Logger(None, [_Forward(training)]))
+        model.set_logger(Logger(None, [_Forward(training, generators)]))
         self._fit_schedules(training.steps)
 
         def go_on(*_: Any) -> bool:
             # The last step is reported once the update that follows it is done.
             if model.num_timesteps < training.steps:
-                training.progress(model.num_timesteps)
+                with generators.paused():
+                    training.progress(model.num_timesteps)
             return True
 
         callbacks: list[BaseCallback] = [ConvertCallback(go_on)]
         if self.std_bounds is not None:
             callbacks.append(StdBounds(self.std_bounds, training.steps))
-        with _unvalidated_distributions():
+        with generators:
             model.learn(training.steps, callback=callbacks, log_interval=self._log_interval())
+        model.set_logger(Logger(None, []))  # A later `model.learn` of the user's is no part of this training.
         training.progress(model.num_timesteps)
 
     def act_in_all(self, observations: np.ndarray) -> np.ndarray:
@@ -248,19 +258,10 @@ class DQNAgent(SB3Agent):
 class _Forward(KVWriter):
     """Hands SB3's own figures to the training's log."""
 
-    def __init__(self, training: Training) -> None:
-        self.training = training
+    def __init__(self, training: Training, generators: OwnGenerators) -> None:
+        self.training, self.generators = training, generators
 
     def write(self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0) -> None:
-        self.training.log(step, {name: float(value) for name, value in key_values.items() if isinstance(value, Real)})
-
-
-@contextmanager
-def _unvalidated_distributions() -> Iterator[None]:
-    """Torch checks a distribution's arguments each time one is built, which is slow. The env refuses a NaN anyway."""
-    before = Distribution._validate_args
-    Distribution.set_default_validate_args(False)
-    try:
-        yield
-    finally:
-        Distribution.set_default_validate_args(before)
+        numbers = {name: float(value) for name, value in key_values.items() if isinstance(value, Real)}
+        with self.generators.paused():
+            self.training.log(step, numbers)

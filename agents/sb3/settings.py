@@ -1,7 +1,6 @@
 """Settings as TOML can state them: checked against Stable-Baselines3's signatures, and turned into what it takes."""
 
 import inspect
-import pkgutil
 import reprlib
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -16,6 +15,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
+from incentive_env.agents.sb3.classes import subclass
 from incentive_env.engine.build import MAX_MARKETS
 from incentive_env.support.checks import named, real_array, real_number, unknown_name, whole_number
 
@@ -124,18 +124,15 @@ def _or_schedule(value: Any) -> Any:
     return value if callable(value) else _positive(value)
 
 
-def _subclass(base: type, value: Any) -> type:
-    try:
-        kind = pkgutil.resolve_name(value) if isinstance(value, str) else value
-    except Exception as error:  # A user's module can raise anything.
-        raise ValueError(f"must name a class as 'module:Class', but {value!r} cannot be imported: {error}") from None
-    if not (isinstance(kind, type) and issubclass(kind, base)):
-        raise _refusal(f"a subclass of {base.__name__}, as 'module:Class'", value)
-    return kind
+def _device(value: Any) -> Any:
+    """Torch imports a module for any other kind of device."""
+    if str(value).partition(":")[0] not in ("auto", "cpu", "cuda", "mps", "xpu"):
+        raise _refusal("auto, cpu, cuda, mps or xpu", value)
+    return value
 
 
 def _policy(value: Any) -> str | type:
-    return value if isinstance(value, str) and ":" not in value else _subclass(BasePolicy, value)
+    return value if isinstance(value, str) and ":" not in value else subclass(BasePolicy, value)
 
 
 def _layers(value: Any) -> Any:
@@ -185,6 +182,7 @@ _CHECKS: dict[str, Check] = {
     "n_envs": partial(whole_number, lowest=1, highest=MAX_MARKETS),
     "episode_steps": _COUNT,
     "anneal": _switch,
+    "device": _device,
     "std_bounds": _bounds,
     "policy": _policy,
     "policy_kwargs": _table,
@@ -194,10 +192,10 @@ _CHECKS: dict[str, Check] = {
     "ent_coef": real_number,
     "log_std_init": partial(real_number, lowest=-20, highest=20),
     "clip_mean": _NOT_NEGATIVE,
-    "activation_fn": partial(_subclass, torch.nn.Module),
-    "optimizer_class": partial(_subclass, torch.optim.Optimizer),
-    "features_extractor_class": partial(_subclass, BaseFeaturesExtractor),
-    **dict.fromkeys(("rollout_buffer_class", "replay_buffer_class"), partial(_subclass, BaseBuffer)),
+    "activation_fn": partial(subclass, torch.nn.Module),
+    "optimizer_class": partial(subclass, torch.optim.Optimizer),
+    "features_extractor_class": partial(subclass, BaseFeaturesExtractor),
+    **dict.fromkeys(("rollout_buffer_class", "replay_buffer_class"), partial(subclass, BaseBuffer)),
     **dict.fromkeys(("learning_rate", "clip_range", "clip_range_vf"), _or_schedule),
     **dict.fromkeys(("max_grad_norm", "target_kl", "exploration_fraction"), _positive),
     **dict.fromkeys(("gamma", "gae_lambda", "tau", "exploration_initial_eps", "exploration_final_eps"), _SHARE),

@@ -168,6 +168,13 @@ def test_a_configs_settings_reach_the_model():
     assert isinstance(model.actor.features_extractor, ScaledHistory)
 
 
+@pytest.mark.parametrize("name", ["ppo", "a2c"])
+def test_adam_keeps_sb3s_eps(name):
+    model = recipe(name).build(0).model
+    plain = type(model)("MlpPolicy", model.env, n_steps=8, **({"use_rms_prop": False} if name == "a2c" else {}))
+    assert model.policy.optimizer.defaults["eps"] == plain.policy.optimizer.defaults["eps"] == 1e-5
+
+
 def test_a2c_can_use_its_own_rmsprop():
     optimizer = recipe("a2c", {"use_rms_prop": True, "rms_prop_eps": 0.125}).build(0).model.policy.optimizer
     assert (type(optimizer), optimizer.defaults["eps"]) == (torch.optim.RMSprop, 0.125)
@@ -195,7 +202,8 @@ def test_a2c_can_use_its_own_rmsprop():
         ("ppo", {"policy_kwargs": {"net_arch": [8, True]}}, "policy_kwargs.net_arch must be a whole number"),
         ("ppo", {"policy_kwargs": {"net_arch": {"pi": [8], "qf": [8]}}}, "net_arch must have the keys pi and vf"),
         ("ppo", {"policy_kwargs": {"log_std_init": math.nan}}, "policy_kwargs.log_std_init must be a number"),
-        ("ppo", {"policy_kwargs": {"activation_fn": "torch.nn:Relu"}}, "'torch.nn:Relu' cannot be imported"),
+        ("ppo", {"policy_kwargs": {"activation_fn": "torch.nn:Relu"}}, "must be a subclass of Module"),
+        ("ppo", {"policy_kwargs": {"activation_fn": "absent:Relu"}}, "'absent:Relu' cannot be imported"),
         ("ppo", {"policy_kwargs": {"optimizer_class": "torch.nn:ReLU"}}, "must be a subclass of Optimizer"),
         ("ppo", {"policy_kwargs": {"optimizer_kwargs": {"epsilon": 0.1}}}, "epsilon"),
         ("ppo", {"policy_kwargs": {"optimizer_kwargs": {"eps": math.inf}}}, "optimizer_kwargs must be a number"),
