@@ -1,0 +1,132 @@
+"""The cells of a CSV file as text: the first stage of reading any table that a user has saved."""
+
+import io
+import re
+from pathlib import Path
+from statistics import median_high
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from incentive_env.support.storage import StrPath
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SEPARATORS = "\t;,|"  # A comma is a decimal mark in a file that tabs or semicolons split, so it comes after them.
+_OPENING = 200  # Lines that are enough to show the separator, the titles and the width.
+_QUOTED = re.compile(r'(?<![^\s;,|])"(?:[^"]|"")*"')
+_MISSING = re.compile(r"|na|n/a|null|none|-|#[a-z/0]+[!?]?", re.IGNORECASE)
+_FORMATTED = re.compile(r"\W{0,2}\d[\d.,;'’\s]*\W*")  # 50%, $3, (1,200.50)
+
+
+def read_cells(path: StrPath, categorical: bool = True) -> "pd.DataFrame":
+    """Every cell below the title, stripped of spaces, with "" for an empty one. Empty rows and columns are left out.
+
+    A header is the first row, like any other. Rows are labelled by their line in the file and columns by their place
+    in it, both counting from 1. Categorical columns suit cells that repeat, as dates and names do; otherwise cells are
+    Python strings. A `ValueError` names the file and the cause.
+    """
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(f"{path}: it is not UTF-8 text: save it as 'CSV UTF-8'") from None
+    try:
+        cells = _parse(text, categorical)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    filled = (cells != "").to_numpy(dtype=bool)
+    rows = np.flatnonzero(filled.any(axis=1))
+    opening = rows[:_OPENING]
+    rows = rows[_count_titles(cells.iloc[opening].to_numpy().tolist(), opening) :]
+    if not len(rows):
+        raise ValueError(f"{path}: it is empty")
+    if rows[-1] - rows[0] == len(rows) - 1:  # A slice spares a long file a copy.
+        return cells.iloc[rows[0] : rows[-1] + 1, filled[rows[0] :].any(axis=0)]
+    return cells.iloc[rows, filled[rows[0] :].any(axis=0)]
+
+
+def number(cell: str) -> float:
+    """The value of a plain number, whose decimal mark may be a comma."""
+    return float(cell.replace(",", ".").replace("−", "-"))
+
+
+def is_number(cell: str) -> bool:
+    try:
+        number(cell)
+    except ValueError:
+        return False
+    return True
+
+
+def is_text(cell: str) -> bool:
+    """Whether a cell is words: not a number, a number with a symbol or separators, or a mark for a missing one."""
+    return not (is_number(cell) or _MISSING.fullmatch(cell) or _FORMATTED.fullmatch(cell))
+
+
+def _parse(text: str, categorical: bool) -> "pd.DataFrame":
+    import pandas as pd  # It is slow to import, and most programs read no file.
+
+    if "\0" in text:  # pandas would end the cell there.
+        raise ValueError("it is not UTF-8 text: save it as 'CSV UTF-8'")
+    text = text.removeprefix("# ")  # NumPy's mark for a header
+    opening = re.findall(rf"\A\s*(?:.*\n?){{0,{_OPENING}}}", text)[0]
+    lines = _QUOTED.sub(lambda quoted: "x" * (len(quoted[0]) > 2), opening).split("\n")
+    separator = _find_separator([line for line in lines if line.strip(_SEPARATORS + " ")])
+    width = 1 + max(line.count(separator) for line in lines)
+    try:
+        cells = pd.read_csv(
+            io.BytesIO((separator * (width - 1) + '""\n' + text).encode()),  # A line 0 tells pandas the width.
+            sep=separator,
+            header=None,
+            names=range(1, width + 1),
+            dtype="category" if categorical else object,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,  # In chunks, pandas cuts a long row short if it is the first of its chunk.
+        )
+    except pd.errors.ParserError as error:
+        raise ValueError(_parser_fault(str(error))) from None
+    if '"' in text and len(cells) - 1 != text.count("\n") + (not text.endswith("\n")):  # Some cells span lines.
+        breaks = sum(cells[column].str.count("\n").to_numpy() for column in cells)
+        cells.index += np.cumsum(breaks) - breaks
+    return cells.apply(_stripped)
+
+
+def _parser_fault(message: str) -> str:
+    if long := re.search(r"in line (\d+), saw (\d+)", message):
+        return f"line {int(long[1]) - 1} has {long[2]} cells, more than the lines above it: delete the extra ones"
+    if unclosed := re.search(r"inside string starting at row (\d+)", message):
+        return f"line {unclosed[1]} opens a quotation mark that is never closed"
+    return message.strip()
+
+
+def _stripped(column: "pd.Series") -> "pd.Series":
+    if column.dtype != "category":
+        return column.map(str.strip).astype(object)
+    texts = column.cat.categories
+    return column if texts.equals(texts.str.strip()) else column.map(str.strip).astype("category")
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The first separator that splits all lines alike; failing that, most lines; failing that, the last line."""
+    counts = {separator: [line.count(separator) for line in lines] for separator in _SEPARATORS}
+    alike = [separator for separator, each in counts.items() if len(set(each)) == 1 and each[0]]
+    most = [separator for separator, each in counts.items() if np.count_nonzero(each) > len(lines) / 2]
+    last = [separator for separator, each in counts.items() if any(each[-1:])]
+    return [*alike, *most, *last, " "][0]
+
+
+def _count_titles(rows: list[list[str]], lines: np.ndarray) -> int:
+    """How many of the first rows are titles: text that is too short to be a row of the table, or that stands apart."""
+    rows = [[cell for cell in row if cell] for row in rows]
+    width = median_high(map(len, rows[len(rows) // 2 :] or [[]]))
+    for count, row in enumerate(rows[:-1]):
+        short = len(row) < width - 1 or len(row) == 1 < width  # A header may leave one column unnamed.
+        header = next((later for later in rows[count + 1 :] if len(later) >= max(width - 1, 2)), [""])
+        above_header = all(map(is_text, header)) and (short or len(row) < len(header))
+        apart = lines[count + 1] > lines[count] + 1 and all(map(is_text, rows[count + 1])) and len(row) <= 2
+        if not (is_text(row[0]) and (above_header or apart or (short and all(map(is_text, row))))):
+            return count
+    return max(len(rows) - 1, 0)
