@@ -1,12 +1,10 @@
 """How the market's functions are compiled and called."""
 
-import zlib
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba._dispatcher import compute_fingerprint
 
 from incentive_env.support.compiler.jit import jit
 
@@ -14,11 +12,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Nothing here allocates, so Numba need not count references to arrays; counting would triple a step's time.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-
-# Numba notices an edit to a function's own file only, and takes no note of bounds checks. Naming each cached
-# function after everything that it is built from keeps stale machine code from being loaded.
-_SOURCES = sorted([*Path(__file__).parent.glob("*.py"), *Path(__file__).parents[2].glob("engine/*.py")])
-_BUILD = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 
 def inlined(function: Function) -> Function:
@@ -31,15 +24,35 @@ def entry(function: Function) -> Function:
     """Compile, on its first call, a function that Python calls, always with arguments of the same types.
 
     Later calls go straight to the machine code: working out the types of a `Markets` takes longer than a step does.
+    So the caller must fix each array's dtype, layout and dimension. With NUMBA_BOUNDSCHECK=1, every call is checked.
     """
-    function.__qualname__ += f"_{_BUILD:08x}{'_checked' if numba.config.BOUNDSCHECK else ''}"
-    dispatcher = cache(lambda: jit(function, no_cfunc_wrapper=True, **_OPTIONS))
+    dispatcher = jit(function, no_cfunc_wrapper=True, **_OPTIONS)
     machine_code = None
 
     def call(*arguments: Any) -> Any:
         nonlocal machine_code
         if machine_code is None:
-            machine_code = dispatcher().compile(tuple(map(numba.typeof, arguments)))
+            machine_code = _compile(dispatcher, arguments)
         return machine_code(*arguments)
 
     return cast(Function, call)
+
+
+def _compile(dispatcher: Any, first_arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    if numba.config.DISABLE_JIT:
+        raise RuntimeError("the market runs only as compiled code: unset NUMBA_DISABLE_JIT")
+    first_types = tuple(map(numba.typeof, first_arguments))
+    machine_code = dispatcher.compile(first_types)
+    if not numba.config.BOUNDSCHECK:
+        return machine_code
+    first_fingerprint = compute_fingerprint(first_arguments)
+
+    def checked(*arguments: Any) -> Any:
+        # Equal fingerprints mean equal types, and are far quicker to work out.
+        if compute_fingerprint(arguments) != first_fingerprint:
+            types = tuple(map(numba.typeof, arguments))
+            if types != first_types:
+                raise TypeError(f"{dispatcher.__name__} was compiled for {first_types}, and then given {types}")
+        return machine_code(*arguments)
+
+    return checked

@@ -6,12 +6,13 @@ from typing import Any
 
 import numba
 
+from incentive_env.support.compiler.cache import keep_on_disk
+
 
 def jit(function: Callable[..., Any] | None = None, **numba_options: Any) -> Any:
-    """Compile on first call, release the GIL, and keep the machine code on disk if any cache folder is writable."""
+    """Compile on first call, release the GIL, and keep the machine code on disk."""
     if function is None:
         return partial(jit, **numba_options)
-    try:
-        return numba.njit(function, nogil=True, cache=True, **numba_options)
-    except RuntimeError:  # Numba found nowhere to write, as in a read-only install with no home folder.
-        return numba.njit(function, nogil=True, **numba_options)
+    dispatcher = numba.njit(function, nogil=True, **numba_options)
+    keep_on_disk(dispatcher, function)
+    return dispatcher
