@@ -1,15 +1,29 @@
-# Other RL libraries, and older versions of Gymnasium. Their pins clash with constraints.txt, so each list of
-# requirements in tests/plugins gets a virtual environment of its own.
+# Two more virtual environments, whose versions clash with constraints.txt: one has the oldest version of each package
+# that pyproject.toml allows, and one has the other RL libraries.
 
-.PHONY: test-plugins
+.PHONY: test-plugins test-oldest test-libraries
 
-test-plugins: .venv-oldest-gymnasium/installed.stamp .venv-libraries/installed.stamp
-	.venv-oldest-gymnasium/bin/pytest -q tests/env
+test-plugins: test-oldest test-libraries
+
+test-oldest: .venv-oldest/installed.stamp
+	.venv-oldest/bin/pytest -q -n 2 --dist loadgroup
+
+test-libraries: .venv-libraries/installed.stamp
 	.venv-libraries/bin/pytest -q tests/env tests/plugins
 
+# Torch and the test tools keep their pins. An old torch would be a download of several GB.
+.venv-oldest/installed.stamp: tests/plugins/oldest.py pyproject.toml constraints.txt
+	test -x $(@D)/bin/python || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $< > $(@D)/constraints.txt
+	grep -E '^(torch|build|hypothesis|mypy|pytest|pytest-xdist|ruff)==' constraints.txt >> $(@D)/constraints.txt
+	$(@D)/bin/pip install -q -c $(@D)/constraints.txt -e ".[train,multiagent,ray,test]"
+	touch $@
+
 # Every pin holds, torch's above all, but Gymnasium's and the two that Tianshou needs lower.
-.venv-%/installed.stamp: tests/plugins/%.txt pyproject.toml constraints.txt
+# Minari is at its lower bound here, as it does not install beside the oldest NumPy.
+.venv-libraries/installed.stamp: tests/plugins/libraries.txt tests/plugins/oldest.py pyproject.toml constraints.txt
 	test -x $(@D)/bin/python || $(PYTHON) -m venv $(@D)
 	grep -Ev '^(gymnasium|pandas|filelock)==' constraints.txt > $(@D)/constraints.txt
-	$(@D)/bin/pip install -q -c $(@D)/constraints.txt -r $< -e .
+	$(@D)/bin/python tests/plugins/oldest.py | grep '^minari==' >> $(@D)/constraints.txt
+	$(@D)/bin/pip install -q -c $(@D)/constraints.txt -r $< -e ".[offline]"
 	touch $@
