@@ -1,17 +1,22 @@
 PYTHON ?= python
 BIN := .venv/bin
 
-# The tests that reach compiled code run a second time, with Numba's bounds checks on.
-COMPILED_TESTS := tests/env tests/multiagent tests/rom tests/agents/baselines tests/agents/evaluation tests/agents/surrogate
+# The tests run a second time with Numba's bounds checks on, but for these, which reach no compiled code that the rest
+# miss. tests/all_compiled.py fails that pass if it leaves out a compiled function.
+UNCHECKED := project released/test_stored_files.py rom/test_cli.py rom/test_model.py env/test_gymnasium_tools.py \
+	$(addprefix agents/,advice baselines evaluation reporting runs sb3 surrogate/test_agent.py)
 
-.PHONY: run test lint types bench results
+.PHONY: run test test-checked lint types bench results
 
 run: .venv/train.stamp
 	$(BIN)/python train.py $(ARGS)
 
 test: lint types
 	$(BIN)/pytest -q -n 2 --dist loadgroup
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n 2 $(COMPILED_TESTS)
+	$(MAKE) test-checked
+
+test-checked: .venv/test.stamp
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -p all_compiled $(addprefix --ignore=tests/,$(UNCHECKED))
 
 lint: .venv/test.stamp
 	$(BIN)/ruff check .

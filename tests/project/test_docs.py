@@ -8,7 +8,7 @@ import tomllib
 
 import numpy as np
 import pytest
-from train_helpers import ROOT
+from source_tree import MODULES, ROOT
 
 from incentive_env.agents.runs.config import RunConfig
 from incentive_env.agents.runs.plan import make_plan
@@ -19,7 +19,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def blocks(page, language):
     """A page's code, less the blocks that `make test-plugins` runs, in the environments that they need."""
-    found = re.findall(rf"(<!-- needs: [^\n]*-->\s*)?```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+    found = re.findall(rf"(<!-- needs: [^\n]*-->\s*)?```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     return [code for needs, code in found if not needs]
 
 
@@ -50,22 +50,22 @@ def test_toml_blocks_are_valid_configs(page):
         assert make_plan(RunConfig.parse(config), ROOT).entries
 
 
-@pytest.mark.parametrize("name", ["market", "agents.evaluation.api", "agents.vec_env", "rom.model"])
-def test_docstring_examples(name):
-    results = doctest.testmod(importlib.import_module(f"incentive_env.{name}"))
-    assert (results.failed, results.attempted > 0) == (0, True)
+@pytest.mark.parametrize("name", [name for name, path in MODULES.items() if ">>> " in path.read_text("utf-8")])
+def test_every_docstring_example_runs(name):
+    results = doctest.testmod(importlib.import_module(name))
+    assert (results.failed, results.attempted) == (0, MODULES[name].read_text("utf-8").count(">>> "))
 
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text("utf-8")] == []
 
 
 @pytest.mark.parametrize(("model", "page"), [(Arguments, "environments.md"), (RunConfig, "training.md")])
 def test_every_setting_is_in_the_docs(model, page):
-    text = (ROOT / "docs" / page).read_text()
+    text = (ROOT / "docs" / page).read_text("utf-8")
     assert [name for name in model.model_fields if not re.search(rf"`\[?{name}[`\].]", text)] == []
 
 
@@ -88,7 +88,8 @@ def test_learning_providers_close_in_on_their_best_responses(capsys):
 def test_each_study_prints_what_its_page_quotes(study, tmp_path, capsys):
     example(f"studies/{study}.py")["main"]()
     assert (tmp_path / f"{study}.png").read_bytes().startswith(b"\x89PNG")
-    assert capsys.readouterr().out in (ROOT / "docs" / f"study-{study.replace('_', '-')}.md").read_text()
+    page = (ROOT / "docs" / f"study-{study.replace('_', '-')}.md").read_text("utf-8")
+    assert capsys.readouterr().out in re.findall(r"^```\w*\n(.+?)^```", page, re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.parametrize("effort_cost", [0.03, 0.1, 0.25, 0.35, 0.4])
