@@ -39,7 +39,7 @@ from incentive_env.support.compiler.lanes import LANES, if_at_least, larger, loa
 
 TIE = 1e-12
 
-charge, reward, _adjust = inlined(rewards.charge), inlined(rewards.reward), inlined(schedules.adjust)
+charge, reward = inlined(rewards.charge), inlined(rewards.reward)
 
 # ---- Chance: a hash of the episode's key, of what is drawn and of when, so that no action can change it.
 
@@ -141,7 +141,7 @@ def _decode(markets: Markets, market: int, actions: np.ndarray) -> None:
     rules, posted = markets.rules, markets.posted
     outcomes, top = posted.shape[1], len(rules.incentives) - 1
     if rules.adjusts:
-        _adjust(posted, market, int(actions[market, 0]), top)
+        schedules.adjust(posted, market, int(actions[market, 0]), top)
         return
     for outcome in range(outcomes):
         clipped = min(max(actions[market, outcome], rules.incentives[0]), rules.incentives[top])

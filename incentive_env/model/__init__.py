@@ -1,4 +1,4 @@
-"""What a market is: its arguments, schedules, observations and tables, in plain NumPy.
+"""What a market is: its arguments, schedules, observations and tables.
 
 It may import `rom` and `support`.
 """

@@ -103,11 +103,7 @@ class Arguments(BaseModel):
 
     def resolved(self) -> dict[str, Any]:
         """Every argument in force, defaults included: `parse` makes the same market of it."""
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if name in Arguments.model_fields and self._is_in_force(name)
-        }
+        return {name: getattr(self, name) for name in Arguments.model_fields if self._is_in_force(name)}
 
     def changed(self, **changes: Any) -> Self:
         return self.parse(self.resolved() | changes)

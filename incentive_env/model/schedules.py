@@ -10,6 +10,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from incentive_env.support.checks import named, real_array
+from incentive_env.support.compiler.entry import entry, inlined
 
 # How far from the grid a value may lie and still be on it: float32 rounding is less.
 _SLACK = 1e-6
@@ -20,8 +21,9 @@ def even_outcomes(outcomes: int) -> np.ndarray:
     return np.arange(outcomes) / (outcomes - 1)
 
 
+@inlined
 def adjust(indices: np.ndarray, row: int, move: int, top: int) -> None:
-    """Make a move of the "adjust" mode on one row of grid indices. The kernel compiles this too.
+    """Make a move of the "adjust" mode on one row of grid indices.
 
     Move 0 does nothing, 2k + 1 raises entry k and 2k + 2 lowers it. An entry that it would pass is pushed along.
     """
@@ -31,6 +33,12 @@ def adjust(indices: np.ndarray, row: int, move: int, top: int) -> None:
         for outcome in range(indices.shape[1]):
             floor, ceiling = index if outcome >= moved else 0, index if outcome <= moved else top
             indices[row, outcome] = min(max(indices[row, outcome], floor), ceiling)
+
+
+@entry
+def _make_every_move(indices: np.ndarray, top: int) -> None:
+    for move in range(len(indices)):
+        adjust(indices, move, move, top)
 
 
 @dataclass(frozen=True)
@@ -105,8 +113,7 @@ class Grid:
     def moved(self, indices: ArrayLike) -> np.ndarray:
         """The neighbours of a schedule: for each action of the "adjust" mode, the indices that it leads to."""
         moved = np.full((2 * self.outcomes + 1, self.outcomes), indices, np.int64)
-        for move in range(len(moved)):
-            adjust(moved, move, move, self.top)
+        _make_every_move(moved, self.top)
         return moved
 
     def snapped(self, schedules: np.ndarray) -> np.ndarray:

@@ -95,6 +95,16 @@ def test_the_json_form_and_the_resolved_form_give_the_same_market(arguments):
     assert twin.optimum().reward == market.optimum().reward
 
 
+def test_arguments_that_hold_tables_can_be_compared():
+    def parsed(**changes):
+        return Arguments.parse({"costs": COSTS, "outcome_probs": PROBS} | changes)
+
+    assert parsed() == parsed(costs=np.array(COSTS), window=5)
+    assert parsed() != parsed(costs=np.multiply(COSTS, 2))
+    assert parsed() != parsed(outcome_probs=[PROBS, PROBS])
+    assert parsed() != Arguments.parse({})
+
+
 def test_numpy_numbers_are_numbers():
     arguments = {"providers": np.int32(3), "resolution": np.float32(0.1), "incentive_range": np.float32([-0.3, 0.7])}
     market = Market(seed=np.uint64(1), cost_weight=np.array(1), cost_drift=np.False_, **arguments)
