@@ -1,12 +1,15 @@
 """The native vector env as a Stable-Baselines3 `VecEnv`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from incentive_env.model.arguments import Arguments
+from incentive_env.vector import IncentiveVectorEnv
 
 
 class SB3VecEnv(VecEnv):
@@ -23,9 +26,19 @@ class SB3VecEnv(VecEnv):
     def __init__(self, env_id: str, num_envs: int = 1, infos: bool = True, **arguments: Any) -> None:
         if "autoreset_mode" in arguments:
             raise ValueError("autoreset_mode cannot be set: Stable-Baselines3 needs same-step resets")
-        self.envs: VectorEnv = gymnasium.make_vec(env_id, num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **arguments)
-        self._keeps_infos = infos
-        super().__init__(self.envs.num_envs, self.envs.single_observation_space, self.envs.single_action_space)
+        self._adopt(gymnasium.make_vec(env_id, num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **arguments), infos)
+
+    @classmethod
+    def of(cls, arguments: Arguments, num_envs: int, max_episode_steps: int | None = None) -> Self:
+        """The markets of arguments that have been parsed, with `infos=False`."""
+        adapter = cls.__new__(cls)
+        options = {"autoreset_mode": AutoresetMode.SAME_STEP, "max_episode_steps": max_episode_steps}
+        adapter._adopt(IncentiveVectorEnv.of(arguments, num_envs, **options), infos=False)
+        return adapter
+
+    def _adopt(self, envs: VectorEnv, infos: bool) -> None:
+        self.envs, self._keeps_infos = envs, infos
+        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
 
     def seed(self, seed: int | Sequence[int] | None = None) -> Sequence[int | None]:
         """Set the next reset's seeds: `seed`, `seed` + 1 and so on, or one from a list for each market."""
@@ -86,14 +99,7 @@ class SB3VecEnv(VecEnv):
     def _by_market(self, infos: dict[str, Any]) -> list[dict[str, Any]]:
         if not self._keeps_infos:
             return [{} for _ in range(self.num_envs)]
-        figures = (infos[name].tolist() for name in ("performance", "incentive_cost", "expected_reward", "mean_effort"))
-        return [
-            {
-                "schedule": schedule,
-                "performance": performance,
-                "incentive_cost": cost,
-                "expected_reward": expected,
-                "mean_effort": effort,
-            }
-            for schedule, performance, cost, expected, effort in zip(infos["schedule"], *figures, strict=True)
-        ]
+        # The other keys are masks, and what belongs to an episode that has ended.
+        names = [name for name in infos if not name.startswith(("_", "final_"))]
+        columns = [infos[name].tolist() if infos[name].ndim == 1 else infos[name] for name in names]
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -22,9 +22,8 @@ from incentive_env.agents.sb3.settings import as_arguments, merged
 from incentive_env.agents.sb3_parts import BatchedNormalNoise, StdBounds
 from incentive_env.agents.vec_env import SB3VecEnv
 from incentive_env.model.arguments import Arguments
-from incentive_env.model.presets import IDS
 
-_SHARED = {
+_SHARED: dict[str, Any] = {
     "policy": "MlpPolicy",
     "device": "cpu",
     "anneal": True,
@@ -65,9 +64,16 @@ class SB3Agent(Policy):
 
     def __init__(self, problem: Problem, seed: int, /, **settings: Any) -> None:
         super().__init__(problem, seed)
-        arguments = as_arguments(self.algorithm, merged(self.defaults, settings))
+        arguments = as_arguments(self.algorithm, merged(self.defaults, settings), self.defaults)
         self.n_envs, self.episode_steps = arguments.pop("n_envs"), arguments.pop("episode_steps")
-        self.std_bounds = arguments.pop("std_bounds", None)
+        self.std_bounds = arguments.pop("std_bounds", False)
+        if self.std_bounds and any(low > high for low, high in self.std_bounds):
+            raise ValueError("std_bounds must be [[low, high] at the start, [low, high] at the end], with low <= high")
+        # SB3 would give a network whose key is missing no layers.
+        layers = arguments["policy_kwargs"].get("net_arch")
+        critic = "vf" if issubclass(self.algorithm, OnPolicyAlgorithm) else "qf"
+        if isinstance(layers, dict) and set(layers) != {"pi", critic}:
+            raise ValueError(f"policy_kwargs.net_arch must have the keys pi and {critic}, not {', '.join(layers)}")
         # A schedule of the user's own is left as it is.
         anneals = arguments.pop("anneal") and not callable(arguments["learning_rate"])
         self.annealed_rate: float | None = arguments["learning_rate"] if anneals else None
@@ -75,10 +81,11 @@ class SB3Agent(Policy):
             arguments["action_noise"] = BatchedNormalNoise(arguments["action_noise"], problem.outcomes, self.n_envs)
         # SB3 builds a model from an env's spaces, and `train` brings the real markets.
         shape = {name: getattr(problem, name) for name in ("outcomes", "levels", "action_mode", "observation_mode")}
-        stand_in = SB3VecEnv(IDS["standards"], self.n_envs, providers=1, **shape)
+        stand_in = SB3VecEnv.of(Arguments.parse(shape | {"providers": 1}), self.n_envs)
         with OwnGenerators(seed):
             self.model = self.algorithm(env=stand_in, **arguments)
         self.model.seed = seed  # Given it earlier, SB3 would seed the caller's GPUs too.
+        self.model.env = None  # Nothing is to train on the stand-in.
 
     @classmethod
     def default_steps(cls, arguments: Arguments) -> int:
@@ -105,16 +112,10 @@ class SB3Agent(Policy):
     def train(self, training: Training) -> None:
         if not training.steps:
             return
-        model, arguments = self.model, training.arguments
+        model = self.model
         generators = OwnGenerators(self.seed)
         model.action_space.seed(self.seed)
-        envs = SB3VecEnv(
-            IDS[arguments.preset],
-            self.n_envs,
-            infos=False,
-            max_episode_steps=self.episode_steps,
-            **arguments.resolved(),
-        )
+        envs = SB3VecEnv.of(training.arguments, self.n_envs, self.episode_steps)
         envs.seed([training.next_seed() for _ in range(self.n_envs)])
         model.set_env(envs)
         model.set_logger(Logger(None, [_Forward(training, generators)]))
@@ -128,10 +129,12 @@ class SB3Agent(Policy):
             return True
 
         callbacks: list[BaseCallback] = [ConvertCallback(go_on)]
-        if self.std_bounds is not None:
+        if self.std_bounds:
             callbacks.append(StdBounds(self.std_bounds, training.steps))
+        # SB3 counts rollouts between logs on policy, and episodes off it, where all markets end theirs at once.
+        log_interval = 10 if isinstance(model, OnPolicyAlgorithm) else self.n_envs
         with generators:
-            model.learn(training.steps, callback=callbacks, log_interval=self._log_interval())
+            model.learn(training.steps, callback=callbacks, log_interval=log_interval)
         model.set_logger(Logger(None, []))  # A later `model.learn` of the user's is no part of this training.
         training.progress(model.num_timesteps)
 
@@ -156,103 +159,84 @@ class SB3Agent(Policy):
             model.learning_rate = lambda remaining: rate * min(max(remaining + rollout, 0), 1)
             model.lr_schedule = FloatSchedule(model.learning_rate)
 
-    def _log_interval(self) -> int:
-        """SB3 counts rollouts between logs on policy, and episodes off it, where all markets end theirs at once."""
-        return 10 if isinstance(self.model, OnPolicyAlgorithm) else self.n_envs
-
 
 class PPOAgent(SB3Agent):
     action_modes = ("schedule", "adjust")
     algorithm = PPO
     steps, steps_under_drift = 1_000_000, 4_000_000
-    defaults: ClassVar = merged(
-        _ON_POLICY,
-        {
-            "n_envs": 1024,
-            "n_steps": 8,
-            "batch_size": 2048,
-            "n_epochs": 5,
-            "gamma": 0.65,
-            "gae_lambda": 0.6,
-            "learning_rate": 3e-3,
-        },
-    )
+    defaults: ClassVar = _ON_POLICY | {
+        "n_envs": 1024,
+        "n_steps": 8,
+        "batch_size": 2048,
+        "n_epochs": 5,
+        "gamma": 0.65,
+        "gae_lambda": 0.6,
+        "learning_rate": 3e-3,
+    }
 
 
 class A2CAgent(SB3Agent):
     action_modes = ("schedule", "adjust")
     algorithm = A2C
     steps, steps_under_drift = 1_500_000, 4_000_000
-    defaults: ClassVar = merged(
-        _ON_POLICY,
-        {
-            "n_envs": 256,
-            "n_steps": 4,
-            "gamma": 0.6,
-            "gae_lambda": 0.8,
-            "learning_rate": 3e-3,
-            "normalize_advantage": True,
-            "use_rms_prop": False,
-        },
-    )
+    defaults: ClassVar = _ON_POLICY | {
+        "n_envs": 256,
+        "n_steps": 4,
+        "gamma": 0.6,
+        "gae_lambda": 0.8,
+        "learning_rate": 3e-3,
+        "normalize_advantage": True,
+        "use_rms_prop": False,
+    }
 
 
 class SACAgent(SB3Agent):
     algorithm = SAC
     steps, steps_under_drift = 200_000, 450_000
-    defaults: ClassVar = merged(
-        _SHARED,
-        {
-            "n_envs": 64,
-            "batch_size": 256,
-            "learning_starts": 1000,
-            "gamma": 0.6,
-            "tau": 0.02,
-            "learning_rate": 3e-3,
-            "ent_coef": "auto_0.02",
-            "target_entropy": -10.0,
-        },
-    )
+    defaults: ClassVar = _SHARED | {
+        "n_envs": 64,
+        "batch_size": 256,
+        "learning_starts": 1000,
+        "gamma": 0.6,
+        "tau": 0.02,
+        "learning_rate": 3e-3,
+        "ent_coef": "auto_0.02",
+        "target_entropy": -10.0,
+    }
 
 
 class TD3Agent(SB3Agent):
     algorithm = TD3
     steps, steps_under_drift = 250_000, 600_000
-    defaults: ClassVar = merged(
-        _SHARED,
-        {
-            "n_envs": 64,
-            "batch_size": 256,
-            "learning_starts": 1000,
-            "gamma": 0.6,
-            "tau": 0.02,
-            "learning_rate": 2e-3,
-            "policy": "incentive_env.agents.sb3_parts:UnsaturatedTD3Policy",
-            "action_noise": 0.15,
-            "target_policy_noise": 0.03,
-            "target_noise_clip": 0.1,
-        },
-    )
+    defaults: ClassVar = _SHARED | {
+        "n_envs": 64,
+        "batch_size": 256,
+        "learning_starts": 1000,
+        "gamma": 0.6,
+        "tau": 0.02,
+        "learning_rate": 2e-3,
+        "policy": "incentive_env.agents.sb3_parts:UnsaturatedTD3Policy",
+        "action_noise": 0.15,
+        "target_policy_noise": 0.03,
+        "target_noise_clip": 0.1,
+    }
 
 
 class DQNAgent(SB3Agent):
     action_modes = ("adjust",)
     algorithm = DQN
     steps, steps_under_drift = 600_000, 1_500_000
-    defaults: ClassVar = merged(
-        _SHARED,
-        {
-            "n_envs": 128,
-            "batch_size": 512,
-            "learning_starts": 2000,
-            "train_freq": 1,
-            "n_steps": 3,
-            "gamma": 0.85,
-            "learning_rate": 2e-3,
-            "target_update_interval": 8000,
-            "exploration_fraction": 0.3,
-        },
-    )
+    defaults: ClassVar = _SHARED | {
+        "n_envs": 128,
+        "batch_size": 512,
+        "learning_starts": 2000,
+        "train_freq": 1,
+        "n_steps": 3,
+        "gamma": 0.85,
+        "learning_rate": 2e-3,
+        "target_update_interval": 8000,
+        "exploration_fraction": 0.3,
+    }
 
 
 class _Forward(KVWriter):

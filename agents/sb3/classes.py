@@ -6,8 +6,20 @@ import sys
 from typing import Any
 
 import stable_baselines3.common.sb2_compat.rmsprop_tf_like  # noqa: F401  (the one part that SB3 does not load itself)
+import torch
+from stable_baselines3.common.buffers import ReplayBuffer, RolloutBuffer
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
 from incentive_env.agents.trust import KNOWN_PACKAGES
+
+# The settings that name a class, and the kind that it must be.
+BASES = {
+    "activation_fn": torch.nn.Module,
+    "optimizer_class": torch.optim.Optimizer,
+    "features_extractor_class": BaseFeaturesExtractor,
+    "rollout_buffer_class": RolloutBuffer,
+    "replay_buffer_class": ReplayBuffer,
+}
 
 _MODULE_AND_CLASS = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 

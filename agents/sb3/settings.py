@@ -1,25 +1,23 @@
-"""Settings as TOML can state them: checked against Stable-Baselines3's signatures, and turned into what it takes."""
+"""Settings as TOML can state them, turned into what Stable-Baselines3 takes.
+
+Building a model finds most mistakes. What is checked here it would find late, or never: a misspelt name, a wrong type,
+and a number on which it would train to no purpose.
+"""
 
 import inspect
 import reprlib
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Annotated, Any, Literal
 
-import numpy as np
 import torch
+from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, StrictBool, TypeAdapter, ValidationError
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.buffers import BaseBuffer
 from stable_baselines3.common.noise import ActionNoise
-from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-from incentive_env.agents.sb3.classes import subclass
-from incentive_env.engine.build import MAX_MARKETS
-from incentive_env.support.checks import named, real_array, real_number, unknown_name, whole_number
-
-Check = Callable[[Any], Any]
+from incentive_env.agents.sb3.classes import BASES, subclass
+from incentive_env.support.checks import count, named, number, real_number, unknown_name, unwrapped
 
 # The protocol sets these, or the algorithm does when it builds its policy.
 _RESERVED = {"env", "seed", "tensorboard_log", "_init_setup_model"}
@@ -27,6 +25,30 @@ _RESERVED_IN_POLICY = {"observation_space", "action_space", "lr_schedule", "use_
 
 # Keyword arguments are written for one class, so the default ones go when another class is chosen.
 _KEYWORDS_OF = {"optimizer_class": "optimizer_kwargs", "features_extractor_class": "features_extractor_kwargs"}
+
+_Count, _Real, _NotNegative = Annotated[int, count(1)], Annotated[float, number()], Annotated[float, number(0)]
+_Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
+_Keyword = Annotated[Any, BeforeValidator(lambda value: real_number(value) if isinstance(value, float) else value)]
+
+# What a setting may be: by its name, or else by the type of its default.
+_BY_NAME: dict[str, Any] = {
+    "std_bounds": tuple[tuple[_Positive, _Positive], tuple[_Positive, _Positive]] | Literal[False],
+    # For any other kind of device, torch imports a module.
+    "device": Annotated[str, Field(pattern=r"^(auto|cpu|cuda|mps|xpu)(:\d+)?$")] | torch.device,
+    "action_noise": _NotNegative | ActionNoise,
+    "train_freq": _Count | tuple[_Count, Literal["step", "episode"]],
+    "net_arch": list[_Count] | dict[str, list[_Count]],
+    "log_std_init": Annotated[float, number(-20, 20)],
+    **{name: Annotated[type, PlainValidator(partial(subclass, base))] for name, base in BASES.items()},
+    **dict.fromkeys(("learning_rate", "clip_range", "clip_range_vf"), _Positive | Callable),
+    **dict.fromkeys(("max_grad_norm", "target_kl", "exploration_fraction"), _Positive),
+    **dict.fromkeys(("gamma", "gae_lambda", "tau"), Annotated[float, number(0, 1)]),
+    **dict.fromkeys(("exploration_initial_eps", "exploration_final_eps"), Annotated[float, number(0, 1)]),
+    **dict.fromkeys(("learning_starts", "verbose"), Annotated[int, count(0)]),
+    **dict.fromkeys(("gradient_steps", "sde_sample_freq"), Annotated[int, count(-1)]),
+    "policy_kwargs": dict[str, Any],
+}
+_BY_DEFAULT: dict[type, Any] = {bool: StrictBool, int: _Count, float: _NotNegative}
 
 
 def merged(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -40,165 +62,54 @@ def merged(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, A
     return settings
 
 
-def as_arguments(algorithm: type[BaseAlgorithm], settings: Mapping[str, Any]) -> dict[str, Any]:
-    """`settings` as Python objects. Each is an argument of `algorithm` or one of ours, or else a `ValueError`."""
-    on_policy = issubclass(algorithm, OnPolicyAlgorithm)
-    ours = ["n_envs", "episode_steps", "anneal"] + ["std_bounds"] * on_policy
-    arguments = _checked(settings, _parameters(algorithm, _RESERVED) | dict.fromkeys(ours, inspect.Parameter.empty))
+def as_arguments(algorithm: type[BaseAlgorithm], settings: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """`settings` as Python objects. Each is an argument of `algorithm` or in the agent's `own` defaults."""
+    arguments = _checked(settings, {**own, **_defaults(algorithm, _RESERVED)})
     policy = arguments["policy"]
-    if isinstance(policy, str) and policy not in algorithm.policy_aliases:
-        raise ValueError(unknown_name("policy", policy, [*algorithm.policy_aliases, "module:Class"]))
+    if isinstance(policy, str) and ":" not in policy:
+        if policy not in algorithm.policy_aliases:
+            raise ValueError(unknown_name("policy", policy, [*algorithm.policy_aliases, "module:Class"]))
+        policy = algorithm.policy_aliases[policy]
+    arguments["policy"] = named("policy", subclass, BasePolicy, policy)
     # A user's policy may pass `**kwargs` on to the one that it extends.
-    policies = (algorithm.policy_aliases["MlpPolicy"], algorithm.policy_aliases.get(policy, policy))
-    known = {name: default for kind in policies for name, default in _parameters(kind, _RESERVED_IN_POLICY).items()}
-    arguments["policy_kwargs"] = _checked(arguments.get("policy_kwargs") or {}, known, "policy_kwargs.")
-    layers, critic = arguments["policy_kwargs"].get("net_arch"), "vf" if on_policy else "qf"
-    if isinstance(layers, dict) and set(layers) != {"pi", critic}:
-        raise ValueError(f"policy_kwargs.net_arch must have the keys pi and {critic}, not {', '.join(layers)}")
+    known = _defaults(algorithm.policy_aliases["MlpPolicy"], _RESERVED_IN_POLICY)
+    known |= _defaults(arguments["policy"], _RESERVED_IN_POLICY)
+    arguments["policy_kwargs"] = _checked(arguments["policy_kwargs"] or {}, known, "policy_kwargs.")
     return arguments
 
 
-def _parameters(kind: type, reserved: set[str]) -> dict[str, Any]:
-    """The default of each argument that a setting may give."""
+def _defaults(kind: type, reserved: set[str]) -> dict[str, Any]:
     parameters = inspect.signature(kind).parameters.values()
-    settable = (p for p in parameters if p.name not in reserved and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
-    return {parameter.name: parameter.default for parameter in settable}
+    return {p.name: p.default for p in parameters if p.name not in reserved and p.kind is not p.VAR_KEYWORD}
 
 
-def _checked(settings: Mapping[str, Any], known: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    arguments: dict[str, Any] = {}
+def _checked(settings: Mapping[str, Any], defaults: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    arguments = {}
     for name, value in settings.items():
-        if name not in known:
-            raise ValueError(unknown_name(f"{prefix.replace('.', ' ')}setting", name, known))
-        default = known[name]
-        if value is None and default is None:
-            arguments[name] = None
-        else:
-            arguments[name] = named(prefix + name, _check_for(name, default), value)
+        if name not in defaults:
+            raise ValueError(unknown_name(f"{prefix.replace('.', ' ')}setting", name, defaults))
+        kind = None if value is None and defaults[name] is None else _type_of(name, defaults[name])
+        adapter = TypeAdapter(kind, config=ConfigDict(arbitrary_types_allowed=True))
+        try:
+            arguments[name] = adapter.validate_python(unwrapped(value))
+        except ValidationError as error:
+            raise ValueError(f"{prefix}{name} {_complaint(error)}") from None
     return arguments
 
 
-def _check_for(name: str, default: Any) -> Check:
-    if default == "auto" and name != "device":
-        return _number_or_auto
-    return _CHECKS.get(name) or (_keywords if name.endswith("_kwargs") else _LIKE.get(type(default), _finite))
+def _type_of(name: str, default: Any) -> Any:
+    if name in _BY_NAME:
+        return _BY_NAME[name]
+    if default == "auto":  # SAC's "auto", or "auto_0.1" with a value to start from
+        return _Real | Annotated[str, Field(pattern=r"^auto(_[\d.e+-]+)?$")]
+    if name.endswith("_kwargs"):
+        return dict[str, _Keyword]
+    return _Real if name == "ent_coef" else _BY_DEFAULT.get(type(default), _Keyword)
 
 
-def _refusal(allowed: str, value: Any) -> ValueError:
-    return ValueError(f"must be {allowed}, not {reprlib.repr(value)}")
-
-
-def _switch(value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise _refusal("true or false", value)
-    return bool(value)
-
-
-def _finite(value: Any) -> Any:
-    """Anything, so long as no number in it is NaN or infinite."""
-    if isinstance(value, float):
-        real_number(value)
-    elif isinstance(value, Mapping | list | tuple):
-        for entry in value.values() if isinstance(value, Mapping) else value:
-            _finite(entry)
-    return value
-
-
-def _table(value: Any) -> dict[str, Any]:
-    if not isinstance(value, Mapping):
-        raise _refusal("a table", value)
-    return dict(value)
-
-
-def _keywords(value: Any) -> dict[str, Any]:
-    return dict(_finite(_table(value)))
-
-
-def _positive(value: Any) -> float:
-    if (number := real_number(value, 0)) == 0:
-        raise _refusal("above 0", value)
-    return number
-
-
-def _or_schedule(value: Any) -> Any:
-    return value if callable(value) else _positive(value)
-
-
-def _device(value: Any) -> Any:
-    """Torch imports a module for any other kind of device."""
-    if str(value).partition(":")[0] not in ("auto", "cpu", "cuda", "mps", "xpu"):
-        raise _refusal("auto, cpu, cuda, mps or xpu", value)
-    return value
-
-
-def _policy(value: Any) -> str | type:
-    return value if isinstance(value, str) and ":" not in value else subclass(BasePolicy, value)
-
-
-def _layers(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {network: _layers(widths) for network, widths in value.items()}
-    if not isinstance(value, list | tuple):
-        raise _refusal("a list of widths, or a table with one for each network", value)
-    return [_COUNT(width) for width in value]
-
-
-def _frequency(value: Any) -> int | tuple[int, str]:
-    if isinstance(value, list | tuple) and len(value) == 2 and value[1] in ("step", "episode"):
-        return _COUNT(value[0]), value[1]
-    return _COUNT(value)
-
-
-def _number_or_auto(value: Any) -> Any:
-    """SAC's "auto", or "auto_0.1" with a value to start from."""
-    if not (isinstance(value, str) and value.partition("_")[0] == "auto"):
-        return real_number(value)
-    if value != "auto":
-        _positive(float(value.removeprefix("auto_")))
-    return value
-
-
-def _bounds(value: Any) -> np.ndarray | None:
-    if value is False:
-        return None
-    form = "[[low, high] at the start, [low, high] at the end] with 0 < low <= high, or false"
-    bounds = real_array(value, form, (2,))
-    if bounds.shape != (2, 2) or bounds.min() <= 0 or (np.diff(bounds) < 0).any():
-        raise _refusal(form, value)
-    return bounds
-
-
-def _noise(value: Any) -> ActionNoise | float:
-    return value if isinstance(value, ActionNoise) else _NOT_NEGATIVE(value)
-
-
-_COUNT: Check = partial(whole_number, lowest=1)
-_SHARE: Check = partial(real_number, lowest=0, highest=1)
-_NOT_NEGATIVE: Check = partial(real_number, lowest=0)
-
-# An argument is checked by the type of its default, unless it is named below.
-_LIKE: dict[type, Check] = {bool: _switch, int: _COUNT, float: _NOT_NEGATIVE}
-_CHECKS: dict[str, Check] = {
-    "n_envs": partial(whole_number, lowest=1, highest=MAX_MARKETS),
-    "episode_steps": _COUNT,
-    "anneal": _switch,
-    "device": _device,
-    "std_bounds": _bounds,
-    "policy": _policy,
-    "policy_kwargs": _table,
-    "action_noise": _noise,
-    "train_freq": _frequency,
-    "net_arch": _layers,
-    "ent_coef": real_number,
-    "log_std_init": partial(real_number, lowest=-20, highest=20),
-    "clip_mean": _NOT_NEGATIVE,
-    "activation_fn": partial(subclass, torch.nn.Module),
-    "optimizer_class": partial(subclass, torch.optim.Optimizer),
-    "features_extractor_class": partial(subclass, BaseFeaturesExtractor),
-    **dict.fromkeys(("rollout_buffer_class", "replay_buffer_class"), partial(subclass, BaseBuffer)),
-    **dict.fromkeys(("learning_rate", "clip_range", "clip_range_vf"), _or_schedule),
-    **dict.fromkeys(("max_grad_norm", "target_kl", "exploration_fraction"), _positive),
-    **dict.fromkeys(("gamma", "gae_lambda", "tau", "exploration_initial_eps", "exploration_final_eps"), _SHARE),
-    **dict.fromkeys(("learning_starts", "verbose"), partial(whole_number, lowest=0)),
-    **dict.fromkeys(("gradient_steps", "sde_sample_freq"), partial(whole_number, lowest=-1)),
-}
+def _complaint(error: ValidationError) -> str:
+    """Of the forms that a setting may take, the one that the value got furthest into says what is wrong."""
+    problem = max(error.errors(), key=lambda problem: len(problem["loc"]))
+    if problem["type"] == "value_error":
+        return str(problem["ctx"]["error"])
+    return f"{problem['msg'].replace('Input should', 'must')}, not {reprlib.repr(problem['input'])}"

@@ -171,8 +171,21 @@ def test_a_configs_settings_reach_the_model():
 @pytest.mark.parametrize("name", ["ppo", "a2c"])
 def test_adam_keeps_sb3s_eps(name):
     model = recipe(name).build(0).model
-    plain = type(model)("MlpPolicy", model.env, n_steps=8, **({"use_rms_prop": False} if name == "a2c" else {}))
+    plain = type(model)(
+        "MlpPolicy", "IncentiveStandards-v0", n_steps=64, **({"use_rms_prop": False} if name == "a2c" else {})
+    )
     assert model.policy.optimizer.defaults["eps"] == plain.policy.optimizer.defaults["eps"] == 1e-5
+
+
+def test_numpys_values_are_settings_too():
+    settings = {
+        "std_bounds": np.full((2, 2), 0.5),
+        "anneal": np.False_,
+        "learning_rate": np.float32(0.5),
+        "n_envs": 4.0,
+    }
+    agent = recipe("a2c", settings).build(0)
+    assert (agent.std_bounds, agent.model.learning_rate, agent.model.n_envs) == (((0.5, 0.5), (0.5, 0.5)), 0.5, 4)
 
 
 def test_a2c_can_use_its_own_rmsprop():
@@ -190,14 +203,14 @@ def test_a2c_can_use_its_own_rmsprop():
         ("ppo", {"n_epochs": True}, "n_epochs must be a whole number"),
         ("ppo", {"n_epochs": 0}, "n_epochs must be a whole number of 1 or more"),
         ("ppo", {"n_envs": 2.5}, "n_envs must be a whole number"),
-        ("ppo", {"anneal": "no"}, "anneal must be true or false"),
-        ("ppo", {"learning_rate": "fast"}, "learning_rate must be a number"),
-        ("ppo", {"learning_rate": 0}, "learning_rate must be above 0"),
+        ("ppo", {"anneal": "no"}, "anneal must be a valid boolean"),
+        ("ppo", {"learning_rate": "fast"}, "learning_rate must be a valid number"),
+        ("ppo", {"learning_rate": 0}, "learning_rate must be greater than 0"),
         ("ppo", {"ent_coef": "auto"}, "ent_coef must be a number"),
         ("ppo", {"batch_size": 1}, "batch_size"),
         ("ppo", {"device": "abacus"}, "abacus"),
         ("ppo", {"policy": "MlpPolcy"}, "did you mean 'MlpPolicy'"),
-        ("ppo", {"policy_kwargs": 3}, "policy_kwargs must be a table"),
+        ("ppo", {"policy_kwargs": 3}, "policy_kwargs must be a valid dictionary"),
         ("ppo", {"policy_kwargs": {"net_arc": [8]}}, "did you mean 'net_arch'"),
         ("ppo", {"policy_kwargs": {"net_arch": [8, True]}}, "policy_kwargs.net_arch must be a whole number"),
         ("ppo", {"policy_kwargs": {"net_arch": {"pi": [8], "qf": [8]}}}, "net_arch must have the keys pi and vf"),
@@ -208,6 +221,9 @@ def test_a2c_can_use_its_own_rmsprop():
         ("ppo", {"policy_kwargs": {"optimizer_kwargs": {"epsilon": 0.1}}}, "epsilon"),
         ("ppo", {"policy_kwargs": {"optimizer_kwargs": {"eps": math.inf}}}, "optimizer_kwargs must be a number"),
         ("ppo", {"std_bounds": [[0.3, 0.1], [0.1, 0.1]]}, "std_bounds must be"),
+        ("ppo", {"std_bounds": [[0, 0.1], [0.1, 0.1]]}, "std_bounds must be greater than 0"),
+        ("ppo", {"n_envs": 10**9}, "envs must be a whole number from 1 to"),
+        ("sac", {"policy_kwargs": {"net_arch": {"pi": [0], "qf": [8]}}}, "net_arch must be a whole number"),
         ("sac", {"std_bounds": False}, "unknown setting 'std_bounds'"),
         ("a2c", {"batch_size": 8}, "unknown setting 'batch_size'"),
         ("sac", {"ent_coef": "automatic"}, "ent_coef must be a number"),
