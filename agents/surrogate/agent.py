@@ -22,15 +22,13 @@ class SurrogateAgent(Agent):
     def reset(self, observation: Any) -> None:
         self.learner.begin_stretch()
         self.learner.seed = int(self.rng.integers(2**63))
-        self.learner.tell(np.zeros(self.problem.outcomes), self._counts(observation))
+        self._tell(observation)
 
     def act(self, observation: Any) -> np.ndarray:
-        return self.learner.ask().astype(np.float32)
+        return self.problem.grid.as_action(self.learner.ask())
 
     def learn(self, observation: Any, action: Any, reward: float, next_observation: Any) -> None:
-        outcomes, steps_per_unit = self.problem.outcomes, round(1 / self.problem.resolution)
-        levels = np.rint(next_observation[outcomes : 2 * outcomes].astype(np.float64) * steps_per_unit)
-        self.learner.tell(levels / steps_per_unit, self._counts(next_observation))
+        self._tell(next_observation)
 
     @classmethod
     def checked_settings(cls, given: Mapping[str, Any], problem: Problem) -> dict[str, Any]:
@@ -50,8 +48,6 @@ class SurrogateAgent(Agent):
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self.learner.restore(state)
 
-    def _counts(self, observation: np.ndarray) -> np.ndarray:
-        counts = np.empty(self.problem.outcomes + 1)
-        counts[:-1] = np.rint(observation[: self.problem.outcomes].astype(np.float64) * self.problem.providers)
-        counts[-1] = max(self.problem.providers - counts[:-1].sum(), 0)
-        return counts
+    def _tell(self, observation: Any) -> None:
+        seen = self.problem.parse(observation)
+        self.learner.tell(seen.schedule, seen.counts)

@@ -15,11 +15,12 @@ from incentive_env.agents.surrogate.shifts import SUMS, has_shifted, surprise
 
 MAX_OUTCOMES = 100
 
-_LONGEST_OFFER = 40  # rounds
+# One more round says little about a schedule that has had many, or late in a stretch, so such an offer stands longer.
+_PLAYS_PER_ROUND, _STRETCH_PER_ROUND, _LONGEST_OFFER = 1.5, 300, 40
 _DOUBT = 5  # how much the variance of a forecast is widened before a round can count against it
 # From a new schedule, where the forecast may be what is wrong; so it takes three to raise an alarm.
 _MOST_SURPRISE = 3.5
-_PROBE_ROUNDS, _PROBE_BOLDNESS = 40, 4
+_PROBE_ROUNDS, _PROBE_BOLDNESS = 40, 4  # the least wait between probes, and their optimism against the usual
 _OWN = ("seed", "start", "alarm_sums", "offer", "offer_rounds", "just_planned", "last_probe")
 
 
@@ -55,10 +56,10 @@ class Learner:
     def ask(self) -> np.ndarray:
         if not self.offer_rounds:
             self.offer, self.just_planned = self.next_offer(), True
-            # One more round says little about a schedule that has had many, so that one stands for longer.
             row = self.memory.row_of(self.offer / unit_of(self.problem))
             played = 0 if row is None else self.memory.counts[row].sum() / self.memory.providers
-            self.offer_rounds = int(min(1 + played / 1.5 + self.memory.stretch / 300, _LONGEST_OFFER))
+            rounds = 1 + played / _PLAYS_PER_ROUND + self.memory.stretch / _STRETCH_PER_ROUND
+            self.offer_rounds = int(min(rounds, _LONGEST_OFFER))
             if self._probe_is_due():
                 self.offer_rounds, self.last_probe = 1, self.memory.stretch
         return self.offer

@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 
 CAPACITY = 100
+_OFTEN = 1000  # rounds: with more than a shift in so many, the market shifts often
+_RECENT_ROUNDS, _RECENT_REPEATS = 20, 100  # that the number of providers, and the dispersion, are averaged over
 
 
 @dataclass
@@ -33,7 +35,7 @@ class Memory:
 
     @property
     def shifts_often(self) -> bool:
-        return self.shifts > self.rounds / 1000
+        return self.shifts > self.rounds / _OFTEN
 
     def row_of(self, schedule: np.ndarray) -> int | None:
         rows = (self.schedules == schedule).all(axis=1).nonzero()[0]
@@ -42,7 +44,7 @@ class Memory:
     def add(self, schedule: np.ndarray, counts: np.ndarray) -> None:
         self.rounds += 1
         self.stretch += 1
-        self.providers += (float(counts.sum()) - self.providers) / min(self.stretch, 20)
+        self.providers += (float(counts.sum()) - self.providers) / min(self.stretch, _RECENT_ROUNDS)
         self.seen_declines |= bool(counts[-1])
         if (row := self.row_of(schedule)) is not None:
             self.counts[row] += counts
@@ -58,7 +60,7 @@ class Memory:
         self.repeats += 1
         # The cap keeps a shift that is not yet noticed from passing for noise.
         squared = min(surprise**2, 9 * max(self.dispersion, 0.5))
-        self.dispersion += (squared - self.dispersion) / min(self.repeats + 3, 100)
+        self.dispersion += (squared - self.dispersion) / min(self.repeats + 3, _RECENT_REPEATS)
 
     def forget(self) -> None:
         self._keep(np.zeros(len(self.counts), bool))

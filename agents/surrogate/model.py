@@ -17,6 +17,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from incentive_env.model.schedules import even_outcomes
 from incentive_env.support.compiler.jit import jit
 
 # Incentives are in units of the largest on the grid. The pieces are short near 0, where cheap schedules differ.
@@ -26,6 +27,7 @@ POWER_SPREAD = np.array([-1.2, -0.35, 0.35, 1.2])
 _BANDS, _BAND_WIDTH = 8, 0.6
 _GROUPS = 2  # The lower and the higher powers have bands of their own.
 _CORRECTION_KNOTS = 7
+_EVERYONE = 8.0  # the logarithm of a hazard at which everyone climbs
 
 # Where each parameter stands. The logarithms of the utility's slopes come first, then those of the bands' densities.
 PIECES = len(KNOTS) - 1
@@ -48,12 +50,12 @@ class Belief:
 @lru_cache(maxsize=8)
 def correction_basis(outcomes: int) -> np.ndarray:
     """Efforts x outcomes x corrections: what each correction adds to the logarithm of the table."""
-    places, knots = np.linspace(0, 1, outcomes), np.linspace(0, 1, min(outcomes, _CORRECTION_KNOTS))
+    places, knots = even_outcomes(outcomes), np.linspace(0, 1, min(outcomes, _CORRECTION_KNOTS))
     hats = np.array([np.interp(places, knots, row) for row in np.eye(len(knots))]).T
     # The end outcomes also collect whatever lies beyond them.
-    level = np.hstack([0.4 * hats, 0.6 * np.eye(outcomes)[:, [0, -1]]])
+    common = np.hstack([0.4 * hats, 0.6 * np.eye(outcomes)[:, [0, -1]]])
     trend = 0.4 * hats * (2 * EFFORTS - 1)[:, None, None]
-    return np.concatenate([np.broadcast_to(level, (len(EFFORTS), *level.shape)), trend], axis=2)
+    return np.concatenate([np.broadcast_to(common, (len(EFFORTS), *common.shape)), trend], axis=2)
 
 
 @lru_cache(maxsize=8)
@@ -195,8 +197,8 @@ def _climb(
             if there == here:
                 break
             exponent = shape * np.log(slope)
-            if not exponent < 8:  # Everyone climbs. A NaN stops here too, before it becomes an index.
-                exponent = 8.0
+            if not exponent < _EVERYONE:  # A NaN stops here too, before it becomes an index.
+                exponent = _EVERYONE
             hazard = np.exp(exponent)
             first = _BANDS * (g * _GROUPS // len(costs))
             last = first + min(int(hazard / _BAND_WIDTH), _BANDS - 1)

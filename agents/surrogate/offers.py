@@ -4,19 +4,23 @@ from functools import lru_cache
 
 import numpy as np
 
+from incentive_env.agents.local_search import climb
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.surrogate.fit import Fit
 from incentive_env.agents.surrogate.memory import Memory
+from incentive_env.model.schedules import Grid
 
 _OPTIMISM, _OPTIMISM_AMID_SHIFTS = 1.25, 0.8  # in standard deviations; what is learned amid shifts serves less long
 _MILDNESS = 0.001  # of the reward's scale, for each unit of mean incentive: a fine that changes nothing is left out
 _SHORTLIST, _OUTSIDERS = 30, 15  # the best candidates, and random others, whose uncertainty is worked out
-_PAIRS = 40
+_QUICK, _THOROUGH = (30, 3), (300, 12)  # how many random thresholds a search starts from, and its most climbs
+_LEAST_CLIMB = 1e-5  # of the reward's scale: a smaller gain is not worth another look round
+_PAIRS, _RUNS = 40, 56  # how many pairs of moves each climb tries, and about how many short runs of outcomes
 
 
 def unit_of(problem: Problem) -> float:
     """The largest incentive, which is 1 to the model."""
-    return max(-problem.incentive_range[0], problem.incentive_range[1])
+    return problem.grid.largest
 
 
 def payoffs_of(problem: Problem, schedules: np.ndarray) -> np.ndarray:
@@ -28,59 +32,53 @@ def payoffs_of(problem: Problem, schedules: np.ndarray) -> np.ndarray:
 
 def plan(problem: Problem, fit: Fit, memory: Memory, rng: np.random.Generator, boldness: float = 1) -> np.ndarray:
     """The schedule on the grid with the highest expected reward, plus `boldness` times a bonus for its uncertainty."""
-    grid, unit = problem.incentives, unit_of(problem)
+    grid, unit = problem.grid, unit_of(problem)
     scale = max(problem.outcome_weight, problem.cost_weight * unit) or 1
-    thorough = memory.stretch <= 2 or boldness != 1  # Otherwise the last plans have done most of the search.
+    # In the usual round, the last plans have done most of the search.
+    thresholds, climbs = _THOROUGH if memory.stretch <= 2 or boldness != 1 else _QUICK
 
-    def rewards_of(levels: np.ndarray) -> np.ndarray:
-        schedules = grid[levels]
+    def rewards_of(indices: np.ndarray) -> np.ndarray:
+        schedules = grid.incentives[indices]
         rewards = (fit.shares(schedules / unit) * payoffs_of(problem, schedules)).sum(axis=1) / scale
         return rewards - _MILDNESS * np.abs(schedules).mean(axis=1) / unit
 
-    played = np.rint((memory.schedules * unit - grid[0]) / problem.resolution).astype(np.int64).clip(0, len(grid) - 1)
-    levels = np.vstack([played, _thresholds(problem, rng, 300 if thorough else 30)])
-    rewards = rewards_of(levels)
-    for _ in range(12 if thorough else 3):
-        best = rewards.argmax()
-        near = _neighbours(levels[best], len(grid) - 1, rng)
-        levels, rewards = np.vstack([levels, near]), np.concatenate([rewards, rewards_of(near)])
-        if rewards.max() <= rewards[best] + 1e-5:
-            break
+    starts = np.vstack([grid.indices_of(memory.schedules * unit), _thresholds(grid, rng, thresholds)])
+    indices, rewards = climb(starts, rewards_of, lambda best: _neighbours(best, grid, rng), _LEAST_CLIMB, climbs)
     if not boldness:
-        return grid[levels[rewards.argmax()]]
+        return grid.incentives[indices[rewards.argmax()]]
     # Equal rewards mark the same schedule, reached twice.
     ranked = np.unique(-rewards.round(12), return_index=True)[1]
     shortlist = np.concatenate([ranked[:_SHORTLIST], rng.permutation(ranked[_SHORTLIST:])[:_OUTSIDERS]])
-    schedules = grid[levels[shortlist]]
+    schedules = grid.incentives[indices[shortlist]]
     deviations = fit.deviations(schedules / unit, payoffs_of(problem, schedules)[:, None])[:, 0]
     optimism = boldness * (_OPTIMISM_AMID_SHIFTS if memory.shifts_often else _OPTIMISM)
     return schedules[np.argmax(rewards[shortlist] + optimism * deviations / scale)]
 
 
-def _thresholds(problem: Problem, rng: np.random.Generator, count: int) -> np.ndarray:
+def _thresholds(grid: Grid, rng: np.random.Generator, count: int) -> np.ndarray:
     """The zero schedule, and random ones that fine the low outcomes, reward the high ones and leave the rest at 0."""
-    zero, top, outcomes = problem.zero_level, len(problem.incentives) - 1, np.arange(problem.outcomes)
-    ends = np.sort(rng.integers(problem.outcomes + 1, size=(count, 2)))
+    zero, top, outcomes = grid.zero, grid.top, np.arange(grid.outcomes)
+    ends = np.sort(rng.integers(grid.outcomes + 1, size=(count, 2)))
     sizes = rng.random((count, 2))
     fines, bonuses = np.rint(sizes[:, :1] * zero), np.rint(sizes[:, 1:] ** 2 * (top - zero))
-    levels = (zero - fines * (outcomes < ends[:, :1]) + bonuses * (outcomes >= ends[:, 1:])).astype(np.int64)
-    levels[0] = zero
-    return levels
+    indices = (zero - fines * (outcomes < ends[:, :1]) + bonuses * (outcomes >= ends[:, 1:])).astype(np.int64)
+    indices[0] = zero
+    return indices
 
 
 @lru_cache(maxsize=8)
 def _blocks(outcomes: int) -> np.ndarray:
     """A row of ones for each run of outcomes; among many outcomes, for the short runs and those that reach an end."""
     first, last = np.triu_indices(outcomes)
-    kept = (last - first < max(56 // outcomes, 1)) | (first == 0) | (last == outcomes - 1)
+    kept = (last - first < max(_RUNS // outcomes, 1)) | (first == 0) | (last == outcomes - 1)
     return ((first[kept, None] <= np.arange(outcomes)) & (np.arange(outcomes) <= last[kept, None])).astype(np.int64)
 
 
-def _neighbours(levels: np.ndarray, top: int, rng: np.random.Generator) -> np.ndarray:
-    """Each run of outcomes moved one level either way, and random pairs of such moves, some of them longer."""
-    blocks = _blocks(len(levels))
+def _neighbours(indices: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.ndarray:
+    """Each run of outcomes moved one index either way, and random pairs of such moves, some of them longer."""
+    blocks = _blocks(len(indices))
     moves = np.vstack([blocks, -blocks])
     draws = rng.random((4, _PAIRS))
-    lengths = np.ceil(max(top / 4, 1) ** (2 * draws[:2, :, None] - 1)).astype(np.int64)
+    lengths = np.ceil(max(grid.top / 4, 1) ** (2 * draws[:2, :, None] - 1)).astype(np.int64)
     pairs = (lengths * moves[(draws[2:] * len(moves)).astype(np.int64)]).sum(axis=0)
-    return np.sort((levels + np.vstack([moves, pairs])).clip(0, top))
+    return grid.ordered((indices + np.vstack([moves, pairs])).clip(0, grid.top))

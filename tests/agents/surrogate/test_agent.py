@@ -53,7 +53,7 @@ def test_one_set_of_defaults_serves_other_markets(arguments):
 def test_it_offers_valid_schedules_in_odd_markets(arguments):
     agent = train("surrogate", steps=12, **arguments)
     offer = agent.learner.ask()
-    assert np.isin(offer, agent.problem.incentives).all()
+    assert np.isin(offer, agent.problem.grid.incentives).all()
     assert (np.diff(offer) >= 0).all()
     assert agent.learner.memory.providers == agent.problem.providers
 
