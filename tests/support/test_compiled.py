@@ -38,6 +38,11 @@ def by_entry(values, index):
 @entry
 def first_of_first(arrays):
     return arrays[0][0]
+
+@entry
+def last_of_either(values, whole):
+    chosen = values if whole else values[:-1]
+    return chosen[-1]
 """,
 }
 # Reading past the end of these three stays inside the array that they are cut from.
@@ -130,7 +135,23 @@ def test_with_compiling_turned_off_the_error_names_the_variable(start):
         sample.by_entry(VALUES, 2)
 
 
-def test_a_checked_entry_refuses_other_types_than_the_first_calls(start):
+def test_an_entry_refuses_another_kind_of_array_than_the_first_calls(start):
+    others = [VALUES.astype(dtype) for dtype in (np.int64, np.float32, np.complex64, VALUES.dtype.newbyteorder())]
+    others += [np.arange(6.0)[::2], VALUES[None], np.zeros([1] * 32), np.array(1.0), list(VALUES), None]
+    for _ in ("compiled", "loaded"):
+        sample = start()
+        assert sample.by_entry(VALUES, 2) == 4
+        for other in others:
+            with pytest.raises(TypeError, match=r"compiled for an array\(float64, 1d, C\)"):
+                sample.by_entry(other, 0)
+        assert sample.by_entry(VALUES + 1, 2) == 6
+
+
+def test_an_entry_may_mix_its_arrays_with_their_views(start):
+    assert [start().last_of_either(VALUES, whole) for whole in (True, False)] == [2, 1]
+
+
+def test_a_checked_entry_also_refuses_other_numbers_and_tuples(start):
     sample = start(BOUNDSCHECK=1)
     assert sample.by_entry(VALUES, 2) == sample.by_entry(VALUES.copy(), np.int64(2)) == 4
     assert sample.first_of_first((VALUES + 1, 0)) == 1

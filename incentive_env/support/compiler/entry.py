@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba._dispatcher import compute_fingerprint
 
+from incentive_env.support.compiler.exact_arrays import exact
 from incentive_env.support.compiler.jit import jit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,7 +25,8 @@ def entry(function: Function) -> Function:
     """Compile, on its first call, a function that Python calls, always with arguments of the same types.
 
     Later calls go straight to the machine code: working out the types of a `Markets` takes longer than a step does.
-    So the caller must fix each array's dtype, layout and dimension. With NUMBA_BOUNDSCHECK=1, every call is checked.
+    It refuses an array of another dtype, layout or dimension than the first call's. Numbers, and the arrays inside a
+    tuple, are checked only with NUMBA_BOUNDSCHECK=1.
     """
     dispatcher = jit(function, no_cfunc_wrapper=True, **_OPTIONS)
     machine_code = None
@@ -42,7 +44,7 @@ def _compile(dispatcher: Any, first_arguments: tuple[Any, ...]) -> Callable[...,
     if numba.config.DISABLE_JIT:
         raise RuntimeError("the market runs only as compiled code: unset NUMBA_DISABLE_JIT")
     first_types = tuple(map(numba.typeof, first_arguments))
-    machine_code = dispatcher.compile(first_types)
+    machine_code = dispatcher.compile(tuple(map(exact, first_types)))
     if not numba.config.BOUNDSCHECK:
         return machine_code
     first_fingerprint = compute_fingerprint(first_arguments)
