@@ -25,7 +25,7 @@ def read_cells(path: StrPath, categorical: bool = True) -> "pd.DataFrame":
 
     A header is the first row, like any other. Rows are labelled by their line in the file and columns by their place
     in it, both counting from 1. Categorical columns suit cells that repeat, as dates and names do; otherwise cells are
-    Python strings. A `ValueError` names the file and the cause.
+    Python strings. `.attrs["separator"]` is the file's separator. A `ValueError` names the file and the cause.
     """
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
@@ -41,8 +41,6 @@ def read_cells(path: StrPath, categorical: bool = True) -> "pd.DataFrame":
     rows = rows[_count_titles(cells.iloc[opening].to_numpy().tolist(), opening) :]
     if not len(rows):
         raise ValueError(f"{path}: it is empty")
-    if rows[-1] - rows[0] == len(rows) - 1:  # A slice spares a long file a copy.
-        return cells.iloc[rows[0] : rows[-1] + 1, filled[rows[0] :].any(axis=0)]
     return cells.iloc[rows, filled[rows[0] :].any(axis=0)]
 
 
@@ -91,7 +89,9 @@ def _parse(text: str, categorical: bool) -> "pd.DataFrame":
     if '"' in text and len(cells) - 1 != text.count("\n") + (not text.endswith("\n")):  # Some cells span lines.
         breaks = sum(cells[column].str.count("\n").to_numpy() for column in cells)
         cells.index += np.cumsum(breaks) - breaks
-    return cells.apply(_stripped)
+    cells = cells.apply(_stripped)
+    cells.attrs["separator"] = separator
+    return cells
 
 
 def _parser_fault(message: str) -> str:
@@ -119,14 +119,17 @@ def _find_separator(lines: list[str]) -> str:
 
 
 def _count_titles(rows: list[list[str]], lines: np.ndarray) -> int:
-    """How many of the first rows are titles: text that is too short to be a row of the table, or that stands apart."""
-    rows = [[cell for cell in row if cell] for row in rows]
-    width = median_high(map(len, rows[len(rows) // 2 :] or [[]]))
-    for count, row in enumerate(rows[:-1]):
-        short = len(row) < width - 1 or len(row) == 1 < width  # A header may leave one column unnamed.
-        header = next((later for later in rows[count + 1 :] if len(later) >= max(width - 1, 2)), [""])
-        above_header = all(map(is_text, header)) and (short or len(row) < len(header))
-        apart = lines[count + 1] > lines[count] + 1 and all(map(is_text, rows[count + 1])) and len(row) <= 2
-        if not (is_text(row[0]) and (above_header or apart or (short and all(map(is_text, row))))):
-            return count
+    """How many of the first rows are titles: words that stop short of the table's edge, or a line above its header."""
+    filled = [[cell for cell in row if cell] for row in rows]
+    ends = [int(np.flatnonzero([bool(cell) for cell in row])[-1]) for row in rows]
+    edge = median_high(ends[len(ends) // 2 :] or [0])
+    for row, cells in enumerate(filled[:-1]):
+        words = all(map(is_text, cells))
+        # A header may stop one column short, as it does above an unnamed column of notes.
+        if words and ends[row] < (edge if len(cells) == 1 else edge - 1):
+            continue
+        header = next(later for later in range(row + 1, len(rows)) if ends[later] >= edge or later == len(rows) - 1)
+        stands_apart = ends[row] < edge or lines[header] > lines[row] + 1
+        if not ((words or len(cells) <= 2) and stands_apart and all(map(is_text, filled[header]))):
+            return row
     return max(len(rows) - 1, 0)
