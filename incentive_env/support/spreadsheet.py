@@ -71,6 +71,7 @@ def _table_of(cells: np.ndarray, lines: list[int], places: list[int], separator:
     for labels in cells[:, : data[0] + 1].T:
         if (row := _find_summary(labels.tolist())) is not None:
             raise ValueError(f"line {lines[row]} is a summary ({labels[row]!r}): delete it, or rename it if it is data")
+    _check_no_gaps(cells, data, lines, places)
     names = header and [header[column] for column in data]
     table = _finite(Table(_numbers(cells[:, data], lines, separator), names, lines))
     if lines:
@@ -145,6 +146,16 @@ def _holds_words(cells: np.ndarray, first: bool) -> bool:
     return any(is_text(cell) and (first or not _AMOUNT.fullmatch(cell)) for cell in cells)
 
 
+def _check_no_gaps(cells: np.ndarray, data: list[int], lines: list[int], places: list[int]) -> None:
+    gaps = np.argwhere(cells[:, data] == "")
+    if len(gaps):
+        row, column = gaps[0, 0], data[gaps[0, 1]]
+        cause = "has an empty cell" if any(cells[row, column:]) else f"ends in column {places[column - 1]}"
+        raise ValueError(
+            f"line {lines[row]} {cause}: fill column {places[column]}, delete the line, or head the column 'notes'"
+        )
+
+
 def _numbers(cells: np.ndarray, lines: list[int], separator: str) -> np.ndarray:
     """Every cell as a float, with one decimal mark throughout."""
     try:
@@ -153,8 +164,6 @@ def _numbers(cells: np.ndarray, lines: list[int], separator: str) -> np.ndarray:
         pass  # There is a decimal comma, or a fault to find.
     for line, row in zip(lines, cells, strict=True):
         for cell in row:
-            if not cell:
-                raise ValueError(f"line {line} has an empty cell: fill it, or head its column 'id' or 'notes'")
             if not is_number(cell):
                 raise ValueError(
                     f"line {line} holds {cell[:40]!r}, which is not a plain number: correct it, delete the line, "
