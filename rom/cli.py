@@ -17,10 +17,10 @@ from incentive_env.rom import checks
 from incentive_env.rom.cases import BUNDLE, CASES, PAPER_PATHS
 from incentive_env.rom.model import QualityROM
 from incentive_env.rom.paper.reproduction import PAPER_EFFORTS, save_summaries, simulate_case, study
-from incentive_env.rom.simulation.paths import simulate_quality
+from incentive_env.rom.simulation.paths import checked_search, simulate_quality
 from incentive_env.rom.validation import MIN_VALIDATED_PATHS, validate
 from incentive_env.support.checks import named, positive_share
-from incentive_env.support.command import run_command
+from incentive_env.support.command import UserError, checking_input, run_command
 from incentive_env.support.spreadsheet import read_table
 
 app = typer.Typer(
@@ -102,7 +102,6 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a model to your own paths or to a new case, save it, and report its error on held-out paths."""
-    named("--energy", positive_share, energy)
     options = {
         "searcher": searcher,
         "length_scale": length_scale,
@@ -112,24 +111,29 @@ def fit(
     }
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     if file is not None and given:
-        raise ValueError(f"--{next(iter(given)).replace('_', '-')} is for a simulated case, and cannot go with a file")
+        raise UserError(f"--{next(iter(given)).replace('_', '-')} is for a simulated case, and cannot go with a file")
     if file is None and (searcher is None or length_scale is None):
-        raise ValueError("give a file of paths, or both --searcher and --length-scale")
+        raise UserError("give a file of paths, or both --searcher and --length-scale")
     name = file.stem if file else f"{searcher}-{length_scale:g}"
     out = out or Path(f"{name}.npz")
     if out.suffix != ".npz":
-        raise ValueError(f"--out must name a .npz file, not {str(out)!r}")
+        raise UserError(f"--out must name a .npz file, not {str(out)!r}")
     picture = out.with_suffix(".png")
     _check_outputs([out, picture], overwrite)
 
-    rng = checks.generator(seed)
-    with _progress_bars() as bars:
-        if file is not None:
+    case: dict[str, Any] = {"paths": PAPER_PATHS, "efforts": PAPER_EFFORTS} | given
+    with checking_input():
+        named("--energy", positive_share, energy)
+        if file is None:
+            checked_search(**case)
+            checks.check_size("paths", case["paths"], case["efforts"], checks.MAX_FITTED_VALUES)
+        else:
             table = read_table(file)
             quality = checks.checked_paths(table.values, MIN_VALIDATED_PATHS, table.lines)
-        else:
-            case: dict[str, Any] = {"paths": PAPER_PATHS, "efforts": PAPER_EFFORTS} | given
-            checks.check_size("paths", case["paths"], case["efforts"], checks.MAX_FITTED_VALUES)
+
+    rng = checks.generator(seed)
+    with _progress_bars() as bars:
+        if file is None:
             advance = partial(bars.advance, bars.add_task("simulating", total=case["paths"]))
             quality = simulate_quality(**case, seed=rng, progress=advance)
         validation = validate(quality, energy, rng, progress=_bar(bars, "validating on a fifth"))
@@ -171,12 +175,12 @@ def _check_outputs(files: Iterable[Path], overwrite: bool) -> None:
     """Refuse before the work, not after it."""
     for file in files:
         if file.is_dir():
-            raise ValueError(f"{file} is a folder: choose another --out")
+            raise UserError(f"{file} is a folder: choose another --out")
         if file.exists() and not overwrite:
-            raise ValueError(f"{file} exists: choose another --out, or pass --overwrite")
+            raise UserError(f"{file} exists: choose another --out, or pass --overwrite")
         folder = next(parent for parent in file.absolute().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise ValueError(f"{folder} is not a folder that can be written to: choose another --out")
+            raise UserError(f"{folder} is not a folder that can be written to: choose another --out")
 
 
 def _progress_bars() -> Progress:

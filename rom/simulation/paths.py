@@ -21,6 +21,21 @@ _CHUNK_WEIGHTS = 500_000
 _QUEUED_CHUNKS = 32  # for each thread
 
 
+def checked_search(
+    searcher: str, length_scale: float, paths: int, efforts: int, task_energy: float = 1.0
+) -> tuple[float, int, int, float]:
+    """The four numbers as Python's own, if they and the searcher can be simulated."""
+    checks.check_searcher(searcher)
+    length_scale = named("length_scale", real_number, length_scale, SHORTEST_LENGTH_SCALE, LONGEST_LENGTH_SCALE)
+    paths = named("paths", whole_number, paths, 1, checks.MAX_PATHS)
+    efforts = named("efforts", whole_number, efforts, 1, checks.MAX_EFFORTS)
+    checks.check_size("paths", paths, efforts)
+    task_energy = named("task_energy", positive_share, task_energy)
+    if task_energy < 1 and length_scale < SHORTEST_TRUNCATED_LENGTH_SCALE:
+        raise ValueError(f"task_energy below 1 needs a length_scale of {SHORTEST_TRUNCATED_LENGTH_SCALE} or more")
+    return length_scale, paths, efforts, task_energy
+
+
 def simulate_quality(
     searcher: str,
     length_scale: float,
@@ -39,19 +54,13 @@ def simulate_quality(
         length_scale: of the GP on [0, 1] that tasks are drawn from. A shorter one is a more complex task.
         paths: how many tasks to search, one path each.
         efforts: evaluations in each search.
-        seed: gives the same paths whatever the number of threads.
+        seed: gives the same paths on any number of threads; skillful ones, only on the same kind of CPU.
         task_energy: the share of the GP's spectrum that tasks keep. The paper's figures come from 0.95.
         threads: by default, one for each core that this process may use.
         progress: called with the number of paths in each chunk that is finished.
     """
-    checks.check_searcher(searcher)
-    length_scale = named("length_scale", real_number, length_scale, SHORTEST_LENGTH_SCALE, LONGEST_LENGTH_SCALE)
-    paths = named("paths", whole_number, paths, 1, checks.MAX_PATHS)
-    efforts = named("efforts", whole_number, efforts, 1, checks.MAX_EFFORTS)
-    checks.check_size("paths", paths, efforts)
-    truncated = named("task_energy", positive_share, task_energy) < 1
-    if truncated and length_scale < SHORTEST_TRUNCATED_LENGTH_SCALE:
-        raise ValueError(f"task_energy below 1 needs a length_scale of {SHORTEST_TRUNCATED_LENGTH_SCALE} or more")
+    length_scale, paths, efforts, task_energy = checked_search(searcher, length_scale, paths, efforts, task_energy)
+    truncated = task_energy < 1
     threads = usable_cores() if threads is None else named("threads", whole_number, threads, 1, 1024)
     key = checks.generator(seed).integers(2**63, size=2).tolist()
 
@@ -78,7 +87,7 @@ def simulate_quality(
 
     # BLAS rounds differently on different numbers of threads, and its threads would compete with ours.
     with threadpool_limits(1, "blas") if truncated else nullcontext(), ThreadPoolExecutor(threads) as pool:
-        modes = tasks.leading_modes(length_scale, float(task_energy)) if truncated else None
+        modes = tasks.leading_modes(length_scale, task_energy) if truncated else None
         firsts, queued = range(0, paths, chunk), _QUEUED_CHUNKS * threads
         for batch in range(0, len(firsts), queued):
             for finished in pool.map(simulate_chunk, firsts[batch : batch + queued]):

@@ -9,6 +9,7 @@ from matplotlib.image import imread
 from incentive_env.rom import QualityROM, cli, validation
 from incentive_env.rom.cases import CASES
 from incentive_env.rom.fitting import fit as fitting
+from incentive_env.support.command import UserError
 
 PATHS = np.sort(np.random.default_rng(0).normal(size=(60, 5)))
 
@@ -96,3 +97,14 @@ def test_a_mistake_is_one_line_and_writes_nothing(arguments, message, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert list(Path().iterdir()) == [Path("falls.csv")]
+
+
+@pytest.mark.parametrize("stage", ["simulate_quality", "validate"])
+def test_a_fault_inside_the_program_is_not_blamed_on_the_user(stage, monkeypatch):
+    def fail(*arguments, **options):
+        raise ValueError("a fault of ours")
+
+    monkeypatch.setattr(cli, stage, fail)
+    with pytest.raises(ValueError, match="a fault of ours") as fault:
+        cli.app(["fit", "--searcher", "naive", "--length-scale", "0.1", "--paths", "30"], standalone_mode=False)
+    assert not isinstance(fault.value, UserError)
