@@ -1,7 +1,8 @@
 """A run's pictures, for one variant."""
 
+import io
 import textwrap
-from pathlib import Path
+import warnings
 from typing import Any
 
 import matplotlib
@@ -15,7 +16,6 @@ from incentive_env.agents.evaluation.play import AVERAGED_RUNS
 from incentive_env.agents.reporting.summary import Summary, ranked
 from incentive_env.agents.runs.plan import Variant
 from incentive_env.env import IncentiveEnv
-from incentive_env.support.storage import written_whole
 
 NEARLY_BEST = 0.005  # in reward: the schedules that the optimum's range takes in
 
@@ -35,17 +35,23 @@ _STYLE: Any = {
 }
 
 
-def draw_pictures(folder: Path, variant: Variant, group: list[Summary]) -> None:
+def draw_pictures(variant: Variant, group: list[Summary]) -> dict[str, bytes]:
+    """Each picture as a PNG, by its file's name."""
     learners = [summary for summary in ranked(group) if summary.is_learner] or ranked(group)
     papers_learner = next((summary for summary in learners if summary.entry.agent == "tabular"), learners[0])
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # Users' text may be in any script.
         figures = {"learning_curves": _learning_curves(group), "figure2": _papers_figure(papers_learner)}
         if has_optimum(variant.arguments):
             figures |= {"regret": _regret(group), "episode": _episode(variant, learners[0])}
-        for name, figure in figures.items():
-            figure.suptitle(variant.title, x=0.01, horizontalalignment="left", fontsize="small", color="0.4")
-            with written_whole(folder / f"{name}.png") as file:
-                figure.savefig(file, format="png", dpi=110)
+        return {f"{name}.png": _png(figure, variant.title) for name, figure in figures.items()}
+
+
+def _png(figure: Figure, title: str) -> bytes:
+    figure.suptitle(title, x=0.01, horizontalalignment="left", fontsize="small", color="0.4")
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=110)
+    return file.getvalue()
 
 
 def _colour(index: int) -> Any:

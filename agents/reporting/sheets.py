@@ -1,27 +1,19 @@
 """A run's results as CSV files."""
 
-import csv
-import io
-import math
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 from incentive_env.agents.evaluation.scores import FIGURES
 from incentive_env.agents.reporting.summary import Estimate, Summary, ranked
 from incentive_env.agents.runs.plan import Entry, Plan, Variant
-from incentive_env.support.storage import write_whole
+from incentive_env.support.csv_files import csv_bytes
 
 Summaries = Mapping[Variant, list[Summary]]
 Row = dict[str, Any]
 
-_FORMULA = re.compile(r"[=+\-@\t\r]")
-_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 
-
-def write_results(folder: Path, plan: Plan, summaries: Summaries) -> None:
+def result_sheets(plan: Plan, summaries: Summaries) -> dict[str, bytes]:
     """`results.csv`, with a row per job, and `episodes.csv`, with a row per held-out market too."""
     jobs, episodes = list[Row](), list[Row]()
     for summary in (summary for group in summaries.values() for summary in group):
@@ -33,14 +25,13 @@ def write_results(folder: Path, plan: Plan, summaries: Summaries) -> None:
             for episode, figures in enumerate(zip(*played.by_market().values(), strict=True)):
                 market = {"episode": episode, "market_seed": int(played.market_seeds[episode])}
                 episodes.append(job | market | dict(zip(FIGURES, map(float, figures), strict=True)) | swept)
-    _write(folder / "results.csv", jobs)
-    _write(folder / "episodes.csv", episodes)
+    return _sheets(results=jobs, episodes=episodes)
 
 
-def write_intervals(folder: Path, plan: Plan, summaries: Summaries) -> None:
+def interval_sheets(plan: Plan, summaries: Summaries) -> dict[str, bytes]:
     """`summary.csv`, with a row per entry, and `differences.csv`, with one per pair of entries on a variant."""
-    _write(folder / "summary.csv", (_summary_row(plan, summary) for group in summaries.values() for summary in group))
-    _write(folder / "differences.csv", _difference_rows(summaries))
+    rows = [_summary_row(plan, summary) for group in summaries.values() for summary in group]
+    return _sheets(summary=rows, differences=list(_difference_rows(summaries)))
 
 
 def _summary_row(plan: Plan, summary: Summary) -> Row:
@@ -72,19 +63,5 @@ def _columns(name: str, estimate: Estimate) -> Row:
     return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
 
 
-def _write(path: Path, rows: Iterable[Row]) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    for index, row in enumerate(rows):
-        if index == 0:
-            writer.writerow(map(_cell, row))
-        writer.writerow(map(_cell, row.values()))
-    if text.tell():
-        write_whole(path, text.getvalue().encode())
-
-
-def _cell(value: Any) -> Any:
-    """NaN as a blank, and text in a form that no spreadsheet runs as a formula."""
-    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
-        return f"'{value}"
-    return "" if isinstance(value, float) and math.isnan(value) else value
+def _sheets(**rows: list[Row]) -> dict[str, bytes]:
+    return {f"{name}.csv": csv_bytes(sheet) for name, sheet in rows.items() if sheet}

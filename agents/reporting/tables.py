@@ -24,9 +24,11 @@ def report(plan: Plan, summaries: dict[Variant, list[Summary]]) -> Iterator[Rend
         if len(group) > 1:
             yield _leads(group)
         yield from map(Text, _notes(plan, variant, group))
-    yield Text(
-        "\nA score is 0 for no incentives, and 1 for the best schedule at every step. Brackets hold 95% intervals."
-    )
+    yield Text("\nA score is 0 for no incentives, and 1 for the best schedule at every step.")
+    if all(math.isnan(summary.reward.low) for group in summaries.values() for summary in group):
+        yield Text("There are too few markets for intervals: raise --episodes.")
+        return
+    yield Text("Brackets hold 95% intervals.")
     if config.seeds < _ENOUGH_SEEDS:
         yield Text(f"With under {_ENOUGH_SEEDS} seeds, an interval understates how much training varies.")
 

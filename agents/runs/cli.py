@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -13,16 +13,17 @@ from rich.console import Console
 
 from incentive_env.agents.registry import BUILT_IN
 from incentive_env.agents.runs.cluster import ray_cluster
-from incentive_env.agents.runs.config import RunConfig
-from incentive_env.agents.runs.earlier_runs import code_folders, completed_from_source
+from incentive_env.agents.runs.config import DEFAULT_AGENTS, RunConfig
+from incentive_env.agents.runs.earlier_runs import allow_imports, completed_from_source, runs_holding
 from incentive_env.agents.runs.folder import CONFIG, RunFolder, has_run, new_run_path
 from incentive_env.agents.runs.monitor import tensorboard_writer
-from incentive_env.agents.runs.plan import DEFAULT_AGENTS, Plan, make_plan
+from incentive_env.agents.runs.plan import Plan, make_plan
 from incentive_env.agents.runs.resolved import resolve
 from incentive_env.agents.runs.run import run
+from incentive_env.agents.runs.user_code import own_classes
 from incentive_env.agents.runs.workers import Runner, in_processes, in_this_process
 from incentive_env.model.presets import IDS
-from incentive_env.support.command import run_command
+from incentive_env.support.command import UserError, checking_input, is_interrupt, run_command
 from incentive_env.support.machine import usable_cores
 
 # Each worker that trains with torch takes about half a gigabyte.
@@ -46,50 +47,51 @@ def train(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default a new folder under runs/.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Do the jobs that the run in --out lacks.")] = False,
     load: Annotated[str | None, typer.Option(metavar="PATH", help="Score a run's saved agents, or one's file.")] = None,
+    trust: Annotated[bool, typer.Option("--trust", help="Let a saved run import and unpickle its code.")] = False,
     jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes. By default one a core.")] = None,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this running Ray cluster.")] = None,
     tensorboard: Annotated[bool, typer.Option("--tensorboard", help="Write logs to DIR/tensorboard.")] = False,
 ) -> None:
     """Train agents, and score them on held-out markets against the best possible schedule."""
     flags = {"agents": agent or None, "seeds": seeds, "episodes": episodes, "split": split, "load": load}
-    if resume and (out is None or not has_run(out)):
-        raise ValueError(
-            f"--resume needs the folder of an earlier run as --out{f', and {out} holds none' if out else ''}"
-        )
-    if resume and out and config is None and load is None:
-        config = out / CONFIG
-    settings = RunConfig.read(config) if config else RunConfig()
-    folder = config.parent if config else Path()
-    settings = settings.with_flags(env, steps, **flags)
-    if settings.load:
-        if steps is not None:
-            raise ValueError("--steps cannot go with --load: saved agents are scored with no training")
-        if seeds not in (None, 1) and Path(settings.load).is_file():
-            raise ValueError("--seeds cannot go with one agent's file: load its run's folder for every seed")
-        settings = completed_from_source(settings, Path(settings.load))
-    earlier = code_folders(*(Path(path) for path in (config, settings.load) if path))
-    own_folders = list(dict.fromkeys([Path.cwd(), folder.resolve(), *earlier]))  # where a `module:Class` may be
-    sys.path += [str(path) for path in own_folders if str(path) not in sys.path]
-    plan = make_plan(settings, folder)
-    resolved, inputs = resolve(plan)
-    if tensorboard:
-        tensorboard_writer()
-
     console = Console(highlight=False, markup=False, emoji=False)
-    with _runner(plan, jobs, ray, own_folders) as runner:
-        run_folder = RunFolder(out or new_run_path(Path("runs")))
-        go_on = f"--resume --out {shlex.quote(str(run_folder.path))}"
-        with run_folder.opened(resolved, inputs, own_folders, resume):
-            console.print(f"Writing to {run_folder.path}", soft_wrap=True)
-            try:
-                failed = run(plan, run_folder, runner, console, tensorboard)
-            except KeyboardInterrupt:
+    with ExitStack() as stack:
+        with checking_input():
+            if resume and (out is None or not has_run(out)):
+                raise ValueError(f"--resume needs the folder of an earlier run as --out, not {out or 'nothing'}")
+            if resume and out and config is None and load is None:
+                config = out / CONFIG
+            settings = (RunConfig.read(config) if config else RunConfig()).with_flags(env, steps, **flags)
+            # A config in a run's folder may be anyone's. Any other speaks for the user.
+            named = set(agent or ()) if config and runs_holding(config) else own_classes(settings)
+            if settings.load:
+                if steps is not None:
+                    raise ValueError("--steps cannot go with --load: saved agents are scored with no training")
+                if seeds not in (None, 1) and Path(settings.load).is_file():
+                    raise ValueError("--seeds cannot go with one agent's file: load its run's folder for every seed")
+                settings = completed_from_source(settings, Path(settings.load))
+            own_folders = allow_imports(settings, named, config, trust)
+            plan = make_plan(settings, config.parent if config else Path(), trust)
+            resolved = resolve(plan)
+            if tensorboard:
+                tensorboard_writer()
+            runner = stack.enter_context(_runner(plan, jobs, ray, own_folders))
+            folder = RunFolder(out or new_run_path(Path("runs")))
+            stack.enter_context(folder.opened(resolved, own_folders, resume))
+        go_on = f"--resume --out {shlex.quote(str(folder.path))}" + (
+            " --trust" if trust or own_classes(settings) else ""
+        )
+        console.print(f"Writing to {folder.path}", soft_wrap=True)
+        try:
+            failed = run(plan, folder, runner, console, tensorboard)
+        except BaseException as error:
+            if is_interrupt(error):
                 console.print(f"Stopped. The finished jobs stand; {go_on} does the rest.", soft_wrap=True)
-                raise typer.Exit(130) from None
-    console.print(f"Results, pictures and trained agents are in {run_folder.path}", soft_wrap=True)
+            raise
+    console.print(f"Results, pictures and trained agents are in {folder.path}", soft_wrap=True)
     if failed:
-        tracebacks = run_folder.failure_path(failed[0]).parent
-        raise ValueError(f"{len(failed)} job(s) failed. The tracebacks are in {tracebacks}; {go_on} tries them again.")
+        tracebacks = folder.failure_path(failed[0]).parent
+        raise UserError(f"{len(failed)} job(s) failed. The tracebacks are in {tracebacks}; {go_on} tries them again.")
 
 
 def _runner(plan: Plan, jobs: int | None, ray: str | None, own_folders: list[Path]) -> AbstractContextManager[Runner]:

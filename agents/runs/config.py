@@ -15,6 +15,7 @@ from incentive_env.support.checks import count, one_line, optional
 
 FORMAT_VERSION = 1
 MAX_SEEDS = 10_000
+DEFAULT_AGENTS = ("none", "fixed", "oracle", "tabular", "ppo")
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
@@ -63,6 +64,11 @@ class RunConfig(BaseModel):
         return config.changed(load=str(path.parent / config.load)) if config.load else config
 
     @property
+    def agent_names(self) -> list[str]:
+        """The agents to run, each once."""
+        return list(dict.fromkeys(name if ":" in name else name.lower() for name in self.agents or DEFAULT_AGENTS))
+
+    @property
     def market_keys(self) -> list[str]:
         """The sweep's keys that change the market, not an agent."""
         return [key for key in self.sweep if "." not in key and key != "steps"]
@@ -80,6 +86,9 @@ class RunConfig(BaseModel):
             changes["steps"] = steps
             changes["agent"] = {name: _without(table, "steps") for name, table in self.agent.items()}
             sweep = {key: values for key, values in sweep.items() if key.rpartition(".")[2] != "steps"}
+        left_out = set(self.agents or ()) - set(changes.get("agents", self.agents or ()))
+        tables = changes.get("agent", self.agent)
+        changes["agent"] = {name: table for name, table in tables.items() if ":" not in name or name not in left_out}
         return self.changed(**changes, sweep=sweep)
 
     @field_validator("sweep", mode="before")

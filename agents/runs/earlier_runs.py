@@ -1,5 +1,6 @@
 """What `--load` and `--resume` take from an earlier run: its agents, its market, and where its user's code is."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +8,38 @@ from incentive_env.agents.registry import preset_of
 from incentive_env.agents.runs.config import RunConfig
 from incentive_env.agents.runs.folder import CONFIG, RunFolder, has_run
 from incentive_env.agents.runs.plan import with_files_mapped
+from incentive_env.agents.runs.user_code import own_classes
 from incentive_env.agents.saving import saved_agent_name
 from incentive_env.model.presets import IDS
 
 
-def code_folders(*paths: Path) -> list[Path]:
-    """Where the runs that hold any of `paths` looked for their user's modules."""
-    runs = [folder for path in paths for folder in (path, *path.resolve().parents[:2]) if has_run(folder)]
-    return [folder for run in runs for folder in RunFolder(run).code_folders()]
+def runs_holding(path: Path) -> list[Path]:
+    """The runs' folders that `path` is, or lies in as their config or saved agents do."""
+    folders = (path, path.absolute().parent, *path.resolve().parents[:2])
+    return [folder for folder in folders if has_run(folder)]
+
+
+def allow_imports(settings: RunConfig, named: set[str], config: Path | None, trust: bool) -> list[Path]:
+    """Put the folders of the user's modules on `sys.path`, and return them.
+
+    A class that is not among `named`, those that the user gave in this call, needs `trust`.
+    """
+    runs = [run for path in (config, settings.load) if path for run in runs_holding(Path(path))]
+    folders = [Path.cwd(), *([config.parent.resolve()] if config else [])]
+    if trust:
+        folders += [folder for run in runs for folder in RunFolder(run).code_folders()]
+    elif unnamed := own_classes(settings) - named:
+        raise ValueError(
+            f"the saved run names {', '.join(sorted(unnamed))}, and opening that runs code: "
+            "add --trust if you trust its files, or choose the agents with --agent"
+        )
+    else:
+        # Libraries try imports that may fail, so any folder on `sys.path` can run code.
+        outside = [folder for folder in folders if not any(folder.is_relative_to(run.resolve()) for run in runs)]
+        folders = outside if named else []
+    folders = list(dict.fromkeys(folders))
+    sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
+    return folders
 
 
 def completed_from_source(settings: RunConfig, source: Path) -> RunConfig:

@@ -3,7 +3,7 @@
 import json
 import platform
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from importlib import metadata
@@ -17,6 +17,8 @@ import tomli_w
 from incentive_env.agents.evaluation.scores import Evaluation
 from incentive_env.agents.runs.config import comparable
 from incentive_env.agents.runs.jobs import Failed, Finished, Result
+from incentive_env.agents.runs.resolved import Resolved
+from incentive_env.agents.runs.user_code import Code
 from incentive_env.support.storage import load_arrays, save_arrays, write_whole
 
 CONFIG = "config.toml"
@@ -25,6 +27,7 @@ FORMAT_VERSION = 1
 _RECORD = "run.json"
 _LOCK = ".lock"
 _RESULT = "job result"
+_RESULT_VERSION = 2
 _PACKAGES = ("incentive-env", "gymnasium", "numpy", "numba", "scipy", "cmaes", "stable-baselines3", "torch", "ray")
 
 
@@ -49,9 +52,7 @@ class RunFolder:
         self.path = path
 
     @contextmanager
-    def opened(
-        self, config: Mapping[str, Any], inputs: Mapping[str, Path], code_folders: Sequence[Path], resume: bool
-    ) -> Iterator[None]:
+    def opened(self, resolved: Resolved, code_folders: Sequence[Path], resume: bool) -> Iterator[None]:
         """Start a run here, or go on with the same one, and keep other runs out meanwhile."""
         if not resume:
             self._check_empty()
@@ -62,11 +63,12 @@ class RunFolder:
             raise ValueError(f"another run is writing to {self.path}") from None
         with lock:
             if resume:
-                record = self._checked_record(config)
+                record = self._checked_record(resolved)
             else:
                 self._check_empty()
+                config = resolved.config
                 record = {"version": FORMAT_VERSION, "config": config, "software": [], "code_folders": code_folders}
-                for copy, source in inputs.items():
+                for copy, source in resolved.inputs.items():
                     write_whole(self.path / copy, source.read_bytes())
                 write_whole(self.path / CONFIG, tomli_w.dumps(config).encode())
             if (software := _software()) not in record["software"]:
@@ -78,25 +80,25 @@ class RunFolder:
         """Where the run looked for its user's modules."""
         return [Path(folder) for folder in self._record()["code_folders"]]
 
-    def store(self, job: str, code: str, outcome: Finished | Failed) -> None:
-        """`code` is the hash of the agent's code."""
+    def store(self, job: str, code: Code, outcome: Finished | Failed) -> None:
         if isinstance(outcome, Failed):
             write_whole(self.failure_path(job), outcome.traceback.encode(errors="backslashreplace"))
             return
         write_whole(self._agent_path(job), outcome.saved_agent)
         # The result goes last: it is what marks the job as done.
         arrays = {name: value for name, value in vars(outcome.result).items() if name != "evaluation"}
-        arrays |= outcome.result.evaluation.arrays() | {"code": code}
-        save_arrays(self._result_path(job), _RESULT, FORMAT_VERSION, arrays)
+        arrays |= outcome.result.evaluation.arrays() | {"code": code.hash}
+        save_arrays(self._result_path(job), _RESULT, _RESULT_VERSION, arrays)
         self.failure_path(job).unlink(missing_ok=True)
 
-    def result(self, job: str, code: str) -> Result | None:
+    def result(self, job: str, code: Code) -> Result | None:
         """A finished job's result. A `ValueError` says why it cannot be used."""
         if not (path := self._result_path(job)).exists():
             return None
         names = ["code", "train_steps", "train_seconds", "learning_curve", *(each.name for each in fields(Evaluation))]
-        made_by, steps, seconds, curve, *played = load_arrays(path, _RESULT, FORMAT_VERSION, names).values()
-        if str(made_by) != code:
+        made_by, steps, seconds, curve, *played = load_arrays(path, _RESULT, _RESULT_VERSION, names).values()
+        is_as_in_version_1 = str(made_by) == code.class_hash and code.last_edit < path.stat().st_mtime
+        if str(made_by) != code.hash and not is_as_in_version_1:
             raise ValueError("its agent's code has changed since it ran")
         return Result(int(steps), float(seconds), curve, Evaluation(*played))
 
@@ -107,6 +109,19 @@ class RunFolder:
             with suppress(FileNotFoundError):
                 path.rename(folder / name)
         return folder
+
+    def publish(self, name: str | Path, content: bytes) -> Path | None:
+        """Write a sheet or a picture. If another program has it locked, write beside it, and return that path."""
+        path = self.path / name
+        beside = path.with_suffix(f".new{path.suffix}")
+        try:
+            write_whole(path, content)
+        except PermissionError:
+            write_whole(beside, content)
+            return beside
+        with suppress(OSError):
+            beside.unlink()
+        return None
 
     def _agent_path(self, job: str) -> Path:
         return self.path / "agents" / f"{job}.npz"
@@ -131,13 +146,17 @@ class RunFolder:
             raise ValueError(f"{self.path / _RECORD} is damaged ({error})") from None
         raise ValueError(f"{self.path} is from a newer release: upgrade incentive-env")
 
-    def _checked_record(self, config: Mapping[str, Any]) -> dict[str, Any]:
+    def _checked_record(self, resolved: Resolved) -> dict[str, Any]:
         record = self._record()
-        before, now = comparable(record["config"]), comparable(config)
+        before, now, given = map(comparable, (record["config"], resolved.config, resolved.given))
         for key in sorted(before.keys() | now.keys(), key=lambda key: (key.count("."), key)):
-            if before.get(key) != now.get(key):
+            # What is given as it was has not changed, whatever defaults a later release fills in around it.
+            if before.get(key) not in (now.get(key), given.get(key)):
                 was, new = (f"{side.get(key, 'not set')!s:.60}" for side in (before, now))
-                raise ValueError(f"cannot resume with a changed config: {key} was {was}, and is now {new}")
+                raise ValueError(
+                    f"cannot resume with a changed config: {key} was {was}, and is now {new}. "
+                    f"Given only --resume and --out, a run goes on with its own {CONFIG}"
+                )
         return record
 
 

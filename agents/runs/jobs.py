@@ -20,6 +20,7 @@ from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import Recipe
 from incentive_env.agents.saving import load_agent, save_agent
 from incentive_env.agents.seeds import agent_seed
+from incentive_env.support.command import is_interrupt
 
 CURVE_POINTS = 10
 CURVE_EPISODES = 4
@@ -35,6 +36,7 @@ class Job:
     episodes: list[Episode]
     curve_episodes: list[Episode]  # validation markets, for the learning curve
     saved_agent: bytes | None  # to score instead of training one
+    trust: bool  # whether the saved agent may import what it names
     logs: bool  # whether anyone wants the figures for TensorBoard
 
 
@@ -75,7 +77,9 @@ def run_job(job: Job, notify: Notify) -> Finished | Failed:
     try:
         with threadpool_limits(1):
             return _train_and_score(job, _Watch(job, notify))
-    except (Exception, SystemExit):
+    except (Exception, SystemExit) as error:
+        if is_interrupt(error):
+            raise
         return Failed(traceback.format_exc())
 
 
@@ -96,7 +100,8 @@ def _train_and_score(job: Job, watch: "_Watch") -> Finished:
         agent = recipe.train(job.seed, watch.trained, watch.log)
         seconds = time.perf_counter() - start - watch.seconds_scoring
     else:
-        agent = load_agent(io.BytesIO(job.saved_agent), recipe.kind).moved_to(Problem.of(recipe.arguments))
+        agent = load_agent(io.BytesIO(job.saved_agent), recipe.kind, trust=job.trust)
+        agent = agent.moved_to(Problem.of(recipe.arguments))
     saved = io.BytesIO()
     save_agent(agent, saved)
     if recipe.steps and not watch.curve:  # An agent whose own `train` reports no progress.

@@ -14,14 +14,15 @@ from incentive_env.agents.episodes import check_horizon, has_optimum
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import BUILT_IN, MODES, Recipe, agent_class, preset_of, with_modes
 from incentive_env.agents.runs.config import RunConfig, comparable, flattened
+from incentive_env.agents.runs.user_code import may_exist
 from incentive_env.agents.saving import load_agent
+from incentive_env.agents.trust import foreign_classes
 from incentive_env.engine.build import market_bytes
 from incentive_env.model.arguments import Arguments
 from incentive_env.model.presets import IDS
 from incentive_env.rom.cases import CASES
 from incentive_env.support.checks import unknown_name
 
-DEFAULT_AGENTS = ("none", "fixed", "oracle", "tabular", "ppo")
 MAX_JOBS = 100_000
 
 # The env's arguments that may name files.
@@ -55,6 +56,7 @@ class Entry:
     labels: Labels
     recipe: Recipe
     saved: tuple[Path, ...] = ()  # for each seed, the agent to load instead of training one
+    classes: tuple[str, ...] = ()  # the user's own that its settings name
 
     @property
     def title(self) -> str:
@@ -70,6 +72,7 @@ class Plan:
     folder: Path  # what the config's paths are relative to
     variants: list[Variant]
     entries: list[Entry]
+    trust: bool  # whether a saved agent may import what it names
 
     @property
     def columns(self) -> list[str]:
@@ -77,24 +80,22 @@ class Plan:
         return [key for key in self.config.sweep if key != "env"]
 
 
-def make_plan(config: RunConfig, folder: Path) -> Plan:
+def make_plan(config: RunConfig, folder: Path, trust: bool = False) -> Plan:
     """Check a whole config. A `ValueError` names its first mistake."""
-    agents = list(dict.fromkeys(name if ":" in name else name.lower() for name in config.agents or DEFAULT_AGENTS))
+    agents = config.agent_names
     _check_size(config, agents)
     variants = [_variant(config, folder, *choice) for choice in _crossed(config, config.market_keys)]
     if not config.agents and not all(has_optimum(variant.arguments) for variant in variants):
         agents.remove("oracle")
     config = config.changed(agents=agents)
     for name in config.agent.keys() - {*BUILT_IN, *agents}:
-        try:
-            agent_class(name)  # A table may belong to an agent that this run leaves out.
-        except ValueError:
-            raise ValueError(unknown_name("agent table", name, dict.fromkeys([*BUILT_IN, *agents]))) from None
+        if ":" not in name or not may_exist(name, folder):  # A table may belong to an agent that this run leaves out.
+            raise ValueError(unknown_name("agent table", name, dict.fromkeys([*BUILT_IN, *agents])))
     for key in config.sweep:
         if "." in key and not any(key.startswith(f"{name}.") for name in agents):
             raise ValueError(f"the sweep's {key} belongs to none of this run's agents: {', '.join(agents)}")
-    entries = [entry for variant in variants for name in agents for entry in _entries(config, variant, name)]
-    return Plan(config, folder, variants, entries)
+    entries = [entry for variant in variants for name in agents for entry in _entries(config, variant, name, trust)]
+    return Plan(config, folder, variants, entries, trust)
 
 
 def with_files_mapped(key: str, value: Any, change: Callable[[str], str]) -> Any:
@@ -190,20 +191,21 @@ def _merged(table: Mapping[str, Any], swept: Mapping[str, Any], where: str) -> d
     return merged
 
 
-def _entries(config: RunConfig, variant: Variant, name: str) -> Iterator[Entry]:
+def _entries(config: RunConfig, variant: Variant, name: str, trust: bool) -> Iterator[Entry]:
     for swept, labels in _crossed(config, _agent_keys(config, name)):
         if config.load:
-            yield _loaded_entry(config, Path(config.load), variant, name, labels)
+            yield _loaded_entry(config, Path(config.load), variant, name, labels, trust)
             continue
         own = {key.removeprefix(f"{name}."): value for key, value in swept.items() if key != "steps"}
         settings = _merged(config.agent.get(name, {}), own, f"[agent.{name}]")
         if "steps" in swept and ("steps" in settings or config.steps is not None):
             raise ValueError("steps is both swept and set: keep one")
         steps = swept.get("steps", None if "steps" in settings else config.steps)
-        yield Entry(variant, name, labels, Recipe.check(agent_class(name), variant.arguments, settings, steps))
+        recipe = Recipe.check(agent_class(name), variant.arguments, settings, steps)
+        yield Entry(variant, name, labels, recipe, classes=tuple(foreign_classes(settings)))
 
 
-def _loaded_entry(config: RunConfig, source: Path, variant: Variant, name: str, labels: Labels) -> Entry:
+def _loaded_entry(config: RunConfig, source: Path, variant: Variant, name: str, labels: Labels, trust: bool) -> Entry:
     def saved(seed: int) -> Path:
         # An agent from a run that swept no markets is scored on each of this run's.
         names = [_job_name(name, known, seed) for known in (variant.labels | labels, labels)]
@@ -217,13 +219,14 @@ def _loaded_entry(config: RunConfig, source: Path, variant: Variant, name: str, 
 
     paths, kind = tuple(map(saved, range(config.seeds))), agent_class(name)
     try:
-        agent = load_agent(paths[0], kind)
+        agent = load_agent(paths[0], kind, trust=trust)
         arguments = with_modes(kind, variant.arguments, {mode: getattr(agent.problem, mode) for mode in MODES})
         agent.moved_to(Problem.of(arguments))
     except Exception as error:  # A user's class can raise anything.
-        raise ValueError(f"cannot load {paths[0]}: {error if isinstance(error, ValueError) else repr(error)}") from None
+        reason = str(error).replace("trust=True", "--trust") if isinstance(error, ValueError) else repr(error)
+        raise ValueError(f"cannot load {paths[0]}: {reason}") from None
     kept = comparable(agent.built_with) | {mode: getattr(arguments, mode) for mode in MODES}
     for key, value in flattened(config.agent.get(name, {})).items():
         if key != "steps" and kept.get(key) != value:
             raise ValueError(f"[agent.{name}] sets {key} to {value!r}, but a loaded agent keeps its saved settings")
-    return Entry(variant, name, labels, Recipe(kind, {}, arguments, steps=0), paths)
+    return Entry(variant, name, labels, Recipe(kind, {}, arguments, steps=0), paths, tuple(foreign_classes(kept)))

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from os.path import expanduser
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tomli_w
@@ -14,8 +14,13 @@ from incentive_env.agents.registry import BUILT_IN, MODES
 from incentive_env.agents.runs.plan import FILE_ARGUMENTS, Entry, Plan, with_files_mapped
 
 
-def resolve(plan: Plan) -> tuple[dict[str, Any], dict[str, Path]]:
-    """The config with its defaults filled in, and the files that it names: where each copy goes, and its source."""
+class Resolved(NamedTuple):
+    config: dict[str, Any]  # with its defaults filled in
+    given: dict[str, Any]  # without them
+    inputs: dict[str, Path]  # the files that it names: where each copy goes, and its source
+
+
+def resolve(plan: Plan) -> Resolved:
     config, files = plan.config, dict[str, Path]()
 
     def copy_of(path: str) -> str:
@@ -29,6 +34,7 @@ def resolve(plan: Plan) -> tuple[dict[str, Any], dict[str, Path]]:
         return with_files_mapped(key, value, copy_of)
 
     env = {key: copied(key, value) for key, value in config.env.items()}
+    given_env = env
     if not plan.variants[0].labels:  # Otherwise the defaults differ between variants, and each id fixes its own.
         arguments = plan.variants[0].arguments
         filled = {key: value for key, value in arguments.resolved().items() if key not in MODES or key in env}
@@ -41,7 +47,7 @@ def resolve(plan: Plan) -> tuple[dict[str, Any], dict[str, Path]]:
     }
     if config.load:
         document["load"] = str(Path(config.load).resolve())
-    return tomllib.loads(tomli_w.dumps(document)), files
+    return Resolved(tomllib.loads(tomli_w.dumps(document)), document | {"env": given_env, "agent": config.agent}, files)
 
 
 def _agent_table(plan: Plan, name: str) -> dict[str, Any]:

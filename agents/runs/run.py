@@ -3,30 +3,31 @@
 import math
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
+from pathlib import Path
 
 from rich.console import Console
 
 from incentive_env.agents.episodes import Episode, held_out
-from incentive_env.agents.reporting.sheets import write_intervals, write_results
+from incentive_env.agents.reporting.sheets import interval_sheets, result_sheets
 from incentive_env.agents.reporting.summary import summarise
 from incentive_env.agents.reporting.tables import report
 from incentive_env.agents.runs.folder import RunFolder
 from incentive_env.agents.runs.jobs import CURVE_EPISODES, Failed, Job, Result
 from incentive_env.agents.runs.monitor import Monitor
 from incentive_env.agents.runs.plan import Plan, Variant, named_by
-from incentive_env.agents.runs.user_code import code_of
+from incentive_env.agents.runs.user_code import Code, code_of
 from incentive_env.agents.runs.workers import Runner
 from incentive_env.agents.seeds import Split
+from incentive_env.support.storage import write_whole
 
 
 def run(plan: Plan, folder: RunFolder, runner: Runner, console: Console, tensorboard: bool) -> list[str]:
     """Returns the names of the jobs that failed."""
-    code = {kind: code_of(kind) for kind in {entry.recipe.kind for entry in plan.entries}}
-    codes = {
-        entry.job_name(seed): code[entry.recipe.kind] for entry in plan.entries for seed in range(plan.config.seeds)
-    }
+    code = cache(code_of)
+    seeds = range(plan.config.seeds)
+    codes = {entry.job_name(seed): code(entry.recipe.kind, entry.classes) for entry in plan.entries for seed in seeds}
     results = _finished(folder, codes, console)
     failed, next_write = [], 0.0
     try:
@@ -42,16 +43,23 @@ def run(plan: Plan, folder: RunFolder, runner: Runner, console: Console, tensorb
                     continue
                 results[name] = outcome.result
                 if (start := time.monotonic()) > next_write:  # However long a sweep, this takes a tenth of its time.
-                    write_results(folder.path, plan, summarise(plan, results))
+                    _update_results(plan, folder, results)
                     next_write = start + 10 * (time.monotonic() - start)
                 monitor.ended(name, _remark(outcome.result))
-    finally:
-        write_results(folder.path, plan, summarise(plan, results))
+    except BaseException:
+        _update_results(plan, folder, results)
+        raise
     _conclude(plan, folder, results, console)
     return failed
 
 
-def _finished(folder: RunFolder, codes: Mapping[str, str], console: Console) -> dict[str, Result]:
+def _update_results(plan: Plan, folder: RunFolder, results: Mapping[str, Result]) -> None:
+    for name, content in result_sheets(plan, summarise(plan, results)).items():
+        with suppress(PermissionError):  # The run's end writes them again.
+            write_whole(folder.path / name, content)
+
+
+def _finished(folder: RunFolder, codes: Mapping[str, Code], console: Console) -> dict[str, Result]:
     results = {}
     for name, code in codes.items():
         try:
@@ -74,7 +82,7 @@ def _jobs(plan: Plan, done: Mapping[str, Result], logs: bool) -> Iterator[Job]:
                 scored = episodes(entry.variant, plan.config.split, plan.config.episodes)
                 curve = episodes(entry.variant, "validation", CURVE_EPISODES if entry.recipe.steps else 0)
                 saved = entry.saved[seed].read_bytes() if entry.saved else None
-                yield Job(name, entry.recipe, seed, scored, curve, saved, logs)
+                yield Job(name, entry.recipe, seed, scored, curve, saved, plan.trust, logs)
 
 
 def _remark(result: Result) -> str:
@@ -86,9 +94,15 @@ def _conclude(plan: Plan, folder: RunFolder, results: Mapping[str, Result], cons
     from incentive_env.agents.reporting.pictures import draw_pictures  # Workers import this module, and draw nothing.
 
     summaries = summarise(plan, results)
-    with console.status("Working out intervals, and drawing"):
-        write_intervals(folder.path, plan, summaries)
+    if not summaries:
+        return
+    with console.status("Working out intervals, and drawing", spinner="line"):
+        files = result_sheets(plan, summaries) | interval_sheets(plan, summaries)
+        beside = [folder.publish(name, content) for name, content in files.items()]
         for variant, group in summaries.items():
-            draw_pictures(folder.path / named_by(variant.labels), variant, group)
-    for part in report(plan, summaries) if summaries else ():
+            for name, content in draw_pictures(variant, group).items():
+                beside.append(folder.publish(Path(named_by(variant.labels), name), content))
+    for part in report(plan, summaries):
         console.print(part)
+    for path in filter(None, beside):
+        console.print(f"Another program has the old file locked, so the new one is {path}", soft_wrap=True)

@@ -2,12 +2,13 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
+import traceback
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from contextlib import ExitStack
-from typing import Any
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
 
 from incentive_env.agents.runs.jobs import Failed, Finished, Job, Notify, run_job
 
@@ -16,8 +17,6 @@ Runner = Callable[[Iterable[Job], Notify], Outcomes]
 
 POLL_SECONDS = 0.2
 
-_news: Any = None  # in a worker, the queue to its parent
-
 
 def in_this_process(jobs: Iterable[Job], notify: Notify) -> Outcomes:
     for job in jobs:
@@ -25,59 +24,96 @@ def in_this_process(jobs: Iterable[Job], notify: Notify) -> Outcomes:
 
 
 def in_processes(count: int, jobs: Iterable[Job], notify: Notify) -> Outcomes:
-    waiting, idle, busy = iter(jobs), list[_Worker](), dict[Future, tuple[str, _Worker]]()
-    with ExitStack() as stack:
+    """A job that crashes its process fails alone. In one of the standard library's pools, it would fail them all."""
+    waiting, workers, busy = iter(jobs), list[_Worker](), dict[_Worker, Job]()
+    try:
+        workers.extend(_Worker() for _ in range(count))
         while True:
-            while len(busy) < count and (job := next(waiting, None)):
-                worker = idle.pop() if idle else stack.enter_context(_Worker())
-                busy[worker.pool.submit(_run_in_worker, job)] = job.name, worker
+            for worker in workers:
+                if worker not in busy and (job := next(waiting, None)):
+                    busy[worker] = job
+                    worker.give(job)
             if not busy:
                 return
-            ended = wait(busy, POLL_SECONDS, FIRST_COMPLETED).done
-            for _, worker in busy.values():
-                while not worker.news.empty():
-                    notify(worker.news.get())
-            for future in ended:
-                name, worker = busy.pop(future)
-                if error := future.exception():
-                    yield name, Failed(f"The job's process died, or could not be given the job: {error!r}\n")
-                else:
-                    idle.append(worker)
-                    yield name, future.result()
+            wait([worker.pipe for worker in busy], POLL_SECONDS)
+            for worker in list(busy):
+                if outcome := worker.outcome(notify):
+                    yield busy.pop(worker).name, outcome
+    finally:
+        for worker in workers:
+            worker.stop()
 
 
 class _Worker:
-    """A pool of one process. In a shared pool, a job that crashes its process would fail every other job too."""
+    """A process that does one job after another, and is replaced if it dies."""
 
     def __init__(self) -> None:
+        self._start()
+
+    def _start(self) -> None:
         context = multiprocessing.get_context("spawn")  # A fork would copy locks that other threads hold.
-        self.news = context.SimpleQueue()
-        self.pool = ProcessPoolExecutor(1, context, _start_worker, (self.news,))
+        self.pipe, theirs = context.Pipe()
+        self.process = context.Process(target=_work, args=(theirs,))
+        self.process.start()
+        theirs.close()
 
-    def __enter__(self) -> "_Worker":
-        before = set(multiprocessing.active_children())
-        self.pool.submit(int)  # The first task starts the process.
-        self.processes = set(multiprocessing.active_children()) - before
-        return self
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
 
-    def __exit__(self, *_: object) -> None:
-        for process in self.processes:
-            process.kill()
-        self.pool.shutdown(cancel_futures=True)
+    def give(self, job: Job) -> None:
+        self.job, self.may_retry = job, True
+        self._send()
+
+    def _send(self) -> None:
+        try:
+            message = pickle.dumps(self.job)
+        except Exception:  # A user's class or setting can raise anything. The worker hands the failure back.
+            message = pickle.dumps(Failed(traceback.format_exc()))
+        with suppress(OSError):  # It has died, as `outcome` will find.
+            self.pipe.send_bytes(message)
+
+    def outcome(self, notify: Notify) -> Finished | Failed | None:
+        """Pass on the job's news, and return its outcome if it has ended."""
+        is_alive = self.process.is_alive()
+        while True:
+            try:
+                if not self.pipe.poll():
+                    break
+                message = self.pipe.recv()
+            except (EOFError, OSError):
+                is_alive = False
+                break
+            if isinstance(message, Finished | Failed):
+                return message
+            self.may_retry = False
+            notify(message)
+        if is_alive:
+            return None
+        self.stop()
+        status = self.process.exitcode
+        self._start()
+        if not self.may_retry:
+            return Failed(f"The job's process died, with status {status}\n")
+        self.may_retry = False  # It died before the job began, so the job gets one more try.
+        self._send()
+        return None
 
 
-def _start_worker(news: Any) -> None:
-    global _news
-    _news = news
+def _work(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        while message := pipe.recv_bytes():
+            try:
+                job = pickle.loads(message)
+            except Exception:  # This imports the user's modules.
+                job = Failed(traceback.format_exc())
+            pipe.send(job if isinstance(job, Failed) else run_job(job, pipe.send))
 
 
 def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
-
-
-def _run_in_worker(job: Job) -> Finished | Failed:
-    return run_job(job, _news.put)

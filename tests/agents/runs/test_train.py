@@ -1,7 +1,7 @@
 import json
 import os
+import re
 import shutil
-import sys
 import tomllib
 
 import filelock
@@ -9,61 +9,12 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from train_helpers import ROOT, numbers, rows
+from train_helpers import OWN_AGENTS, QUICK, ROOT, numbers, rows
 
 from incentive_env.agents import evaluate, train
-from incentive_env.agents.reporting import pictures
-from incentive_env.agents.runs.cli import main
 from incentive_env.rom import QualityROM
 
-QUICK = 'agents = ["fixed", "tabular"]\nseeds = 2\nepisodes = 3\n[env]\nhorizon = 30\n'
 COLUMNS = "env agent seed train_steps train_seconds score final_score regret reward performance final_performance"
-OWN_AGENTS = """
-import numpy as np, pathlib
-from incentive_env.agents import Agent
-
-class Labelled(Agent):
-    def __init__(self, problem, seed, label="plain", bonus=0.1):
-        self.bonus = bonus
-    def act(self, observation):
-        return np.r_[np.zeros(6), self.bonus]
-
-class Restless(Agent):
-    def __init__(self, problem, seed, ends=(0, 1), gain: int = 0.5):
-        self.scale = {(0, 1): gain}[ends]
-    def act(self, observation):
-        return self.scale * np.random.uniform(-1, 1, 7)
-
-class Broken(Agent):
-    def act(self, observation):
-        if not pathlib.Path("mended").exists():
-            raise KeyError("the agent's own fault")
-        return np.zeros(7)
-"""
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs the command in a scratch folder, and returns its status and all that it printed."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COLUMNS", "200")
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    (tmp_path / "own_agents.py").write_text(OWN_AGENTS)
-    draw = pictures.draw_pictures
-
-    def command(flags, config=None, draws=False):
-        monkeypatch.setattr(pictures, "draw_pictures", draw if draws else lambda *_: None)
-        if config is not None:
-            (tmp_path / "run.toml").write_bytes(config.encode())
-            flags += " --config run.toml"
-        status = 0
-        try:
-            main([*flags.split(), "--jobs", "1"])
-        except SystemExit as stop:
-            status = stop.code
-        return status, "".join(capsys.readouterr())
-
-    return command
 
 
 def test_a_run_writes_its_sheets_pictures_and_agents(run, tmp_path):
@@ -150,19 +101,19 @@ def test_a_sweep_crosses_its_lists_and_adds_a_column_for_each(run, tmp_path):
 
 def test_saved_agents_score_the_same_or_move_to_another_market(run, tmp_path):
     run("--out a --steps 2048 --agent fixed tabular ppo own_agents:Labelled", QUICK)
-    run("--load a --out same")
+    run("--load a --out same --trust")
     assert numbers(tmp_path / "same") == numbers(tmp_path / "a")
-    assert run("--load a --out same --resume")[0] == 0
+    assert run("--load a --out same --resume --trust")[0] == 0
     run("--load a/agents/tabular-seed1.npz --env IncentiveDrift-v0 --episodes 1 --out moved")
     trained = train("tabular", steps=2048, seed=1, horizon=30)
     (row,) = rows(tmp_path / "moved/results.csv")
     assert float(row["score"]) == evaluate(trained, "IncentiveDrift-v0", episodes=1).score
-    assert "built for outcomes=7" in run("--load a", "[env]\noutcomes = 3")[1]
+    assert "built for outcomes=7" in run("--load a --trust", "[env]\noutcomes = 3")[1]
 
 
 def test_a_users_defaults_and_global_chance_survive_loading_and_the_resolved_config(run, tmp_path):
     assert run("--out a --steps 20 --agent none own_agents:Restless", QUICK)[0] == 0
-    run("--load a --out b"), run("--config a/config.toml --out c")
+    run("--load a --out b --trust"), run("--config a/config.toml --out c --trust")
     assert numbers(tmp_path / "a") == numbers(tmp_path / "b") == numbers(tmp_path / "c")
 
 
@@ -199,20 +150,15 @@ def test_false_turns_an_optional_argument_off(run, tmp_path):
 
 
 def test_an_agent_beside_its_config_is_found_again_and_redone_once_it_is_edited(run, tmp_path):
-    def afresh(flags):
-        sys.modules.pop("beside", None)
-        sys.path[:] = [folder for folder in sys.path if not folder.endswith("study")]
-        return run(flags)
-
     (tmp_path / "study").mkdir()
     (tmp_path / "study/run.toml").write_text(QUICK.replace('"fixed"', '"beside:Labelled"'))
     (tmp_path / "study/beside.py").write_text(OWN_AGENTS)
     flags = ["--config study/run.toml --out a", "--resume --out a", "--load a", "--config a/config.toml"]
-    assert [afresh(each)[0] for each in flags] == [0] * 4
+    assert [run(f"{each} --trust")[0] for each in flags] == [0] * 4
     before = numbers(tmp_path / "a")
     (tmp_path / "study/beside.py").write_text(OWN_AGENTS.replace("bonus=0.1", "bonus=0.25"))
     (tmp_path / "a/jobs/tabular-seed1.npz").write_bytes(b"cut")
-    printed = afresh("--resume --out a")[1]
+    printed = run("--resume --out a --trust")[1]
     assert (printed.count("code has changed"), printed.count("damaged"), printed.count("Redoing")) == (2, 1, 3)
     assert [new == old for new, old in zip(numbers(tmp_path / "a")[:4], before, strict=False)] == [0, 0, 1, 1]
     assert len(list((tmp_path / "a/replaced").rglob("*.npz"))) == 6
@@ -223,9 +169,9 @@ def test_a_failing_agent_fails_alone_and_resume_does_the_rest(run, tmp_path):
     assert (status, "2 job(s) failed" in printed) == (2, True)
     assert [row["agent"] for row in rows(tmp_path / "a/results.csv")] == ["tabular"] * 2
     assert all("in act" in path.read_text() for path in (tmp_path / "a/failures").iterdir())
-    assert "changed config: episodes was 3, and is now 4" in run("--out a --resume --episodes 4")[1]
+    assert "changed config: episodes was 3, and is now 4" in run("--out a --resume --trust --episodes 4")[1]
     (tmp_path / "mended").touch()
-    status, printed = run("--out a --resume")
+    status, printed = run("--out a --resume --trust")
     assert (status, "tabular-seed" in printed) == (0, False)
     assert len(rows(tmp_path / "a/results.csv")) == 4
     assert not list((tmp_path / "a/failures").iterdir())
@@ -241,7 +187,7 @@ def test_a_full_disk_leaves_no_half_written_file(run, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fills_up)
-        assert "No space left" in run("--out a", QUICK)[1]
+        assert re.search(r"a/\w[\w/-]+\.(npz|csv): No space left", run("--out a", QUICK)[1])
     assert not list((tmp_path / "a").rglob("*.partial"))
     run("--out a --resume"), run("--out b", QUICK)
     assert numbers(tmp_path / "a") == numbers(tmp_path / "b")
@@ -277,7 +223,8 @@ def test_users_text_stays_text(run, tmp_path):
         ("--agent missing:Agent", None, "No module named 'missing'"),
         ("--agent own_agents:np", None, "must be a subclass"),
         ("--agent own_agents:Absent", None, "own_agents.py has no 'Absent'"),
-        ("", '[agent."own_agents:Labeled"]\nbonus = 1', "unknown agent table"),
+        ("--agent own_agents:Labelled", '[agent."own_agents:Labeled"]\nbonus = 1', "unknown agent table"),
+        ("--agent own_agents:Labelled", '[agent."own_agent:Labelled"]\nbonus = 1', "unknown agent table"),
         ("", '[env]\ncosts = "~nobody-here/costs.csv"', "costs names a file that cannot be read"),
         ("--env Drift", None, "unknown env 'Drift'"),
         ("--seeds 0", None, "seeds must be a whole number"),
