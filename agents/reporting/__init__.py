@@ -1,4 +1,4 @@
 """What a run shows at its end: tables, sheets and pictures.
 
-It may import `evaluation`.
+It may import `evaluation` and the agents, and nothing of `runs`.
 """

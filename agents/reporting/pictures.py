@@ -13,9 +13,10 @@ from matplotlib.ticker import EngFormatter
 
 from incentive_env.agents.episodes import has_optimum, stretches
 from incentive_env.agents.evaluation.play import AVERAGED_RUNS
+from incentive_env.agents.reporting.entries import Variant
 from incentive_env.agents.reporting.summary import Summary, ranked
-from incentive_env.agents.runs.plan import Variant
 from incentive_env.env import IncentiveEnv
+from incentive_env.model.schedules import even_outcomes
 
 NEARLY_BEST = 0.005  # in reward: the schedules that the optimum's range takes in
 
@@ -55,6 +56,7 @@ def _png(figure: Figure, title: str) -> bytes:
 
 
 def _colour(index: int) -> Any:
+    """The palette's ten dark colours, and then its ten light ones."""
     return matplotlib.colormaps["tab20"]((2 * index + index // 10) % 20)
 
 
@@ -126,7 +128,7 @@ def _papers_figure(summary: Summary) -> Figure:
 
 def _episode(variant: Variant, summary: Summary) -> Figure:
     played = next(iter(summary.results.values())).evaluation
-    env = IncentiveEnv(**variant.arguments.resolved())
+    env = IncentiveEnv.of(variant.arguments)
     markets = stretches(env, int(played.market_seeds[0]), stride=int(played.steps[0]))
     optima, lengths = zip(*((market.optimum(NEARLY_BEST), length) for market, length in markets), strict=True)
     edges = np.cumsum([0, *lengths]) + 0.5
@@ -155,4 +157,5 @@ def _episode(variant: Variant, summary: Summary) -> Figure:
 
 def _spread(outcomes: int, most: int) -> list[tuple[int, float]]:
     """Up to `most` evenly spread outcomes, by index and value."""
-    return [(k, k / (outcomes - 1)) for k in np.linspace(0, outcomes - 1, min(outcomes, most)).round().astype(int)]
+    values = even_outcomes(outcomes)
+    return [(k, values[k]) for k in np.linspace(0, outcomes - 1, min(outcomes, most)).round().astype(int)]

@@ -7,9 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from incentive_env.agents.evaluation.scores import ratio_interval, share_of
-from incentive_env.agents.runs.jobs import Result
-from incentive_env.agents.runs.plan import Entry, Plan, Variant
+from incentive_env.agents.evaluation.scores import Evaluation, ratio_interval, share_of
+from incentive_env.agents.reporting.entries import Entry, Variant
+
+
+class Result(NamedTuple):
+    """What one job found."""
+
+    train_steps: int
+    train_seconds: float
+    learning_curve: np.ndarray  # (points, 3) training steps, score, reward
+    evaluation: Evaluation
 
 
 class Estimate(NamedTuple):
@@ -34,10 +42,6 @@ class Summary:
     @property
     def started_cold(self) -> bool:
         return self.is_learner and self.train_steps == 0
-
-    @property
-    def train_seconds(self) -> float:
-        return float(np.mean([result.train_seconds for result in self.results.values()]))
 
     def stacked(self, name: str) -> np.ndarray:
         """One of `Evaluation`'s attributes, with a row per seed."""
@@ -70,12 +74,14 @@ class Summary:
         }
 
 
-def summarise(plan: Plan, results: Mapping[str, Result]) -> dict[Variant, list[Summary]]:
-    """The finished jobs, by variant and then by entry, in the plan's order."""
-    summaries: dict[Variant, list[Summary]] = {}
-    for entry in plan.entries:
-        names = {seed: entry.job_name(seed) for seed in range(plan.config.seeds)}
-        if finished := {seed: results[name] for seed, name in names.items() if name in results}:
+Summaries = dict[Variant, list[Summary]]
+
+
+def summarise(entries: list[Entry], results: Mapping[str, Result]) -> Summaries:
+    """The finished jobs, by variant and then by entry, in the entries' order."""
+    summaries: Summaries = {}
+    for entry in entries:
+        if finished := {seed: results[job] for seed, job in enumerate(entry.jobs) if job in results}:
             summaries.setdefault(entry.variant, []).append(Summary(entry, finished))
     return summaries
 

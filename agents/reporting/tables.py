@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import pairwise
+from statistics import fmean
 
 from rich import box
 from rich.console import RenderableType
@@ -10,34 +11,33 @@ from rich.table import Table
 from rich.text import Text
 
 from incentive_env.agents.episodes import has_optimum
-from incentive_env.agents.reporting.summary import Estimate, Summary, ranked
-from incentive_env.agents.runs.plan import Plan, Variant
+from incentive_env.agents.reporting.entries import Variant
+from incentive_env.agents.reporting.summary import Estimate, Summaries, Summary, ranked
 
 _ENOUGH_SEEDS = 5
 
 
-def report(plan: Plan, summaries: dict[Variant, list[Summary]]) -> Iterator[RenderableType]:
-    config = plan.config
+def report(summaries: Summaries, seeds: int, episodes: int, split: str) -> Iterator[RenderableType]:
     for variant, group in summaries.items():
-        yield Text(f"\n{variant.title}: {config.seeds} seed(s), {config.episodes} {config.split} market(s)", "bold")
+        yield Text(f"\n{variant.title}: {seeds} seed(s), {episodes} {split} market(s)", "bold")
         yield _scores(group) if has_optimum(variant.arguments) else _rewards(group)
         if len(group) > 1:
             yield _leads(group)
-        yield from map(Text, _notes(plan, variant, group))
+        yield from map(Text, _notes(variant, group))
     yield Text("\nA score is 0 for no incentives, and 1 for the best schedule at every step.")
     if all(math.isnan(summary.reward.low) for group in summaries.values() for summary in group):
         yield Text("There are too few markets for intervals: raise --episodes.")
         return
     yield Text("Brackets hold 95% intervals.")
-    if config.seeds < _ENOUGH_SEEDS:
+    if seeds < _ENOUGH_SEEDS:
         yield Text(f"With under {_ENOUGH_SEEDS} seeds, an interval understates how much training varies.")
 
 
 def _scores(group: list[Summary]) -> Table:
     table = _table("agent", "training", "score", "final\nscore", "regret", "final\nperf.")
     for summary in group:
-        finals = (summary.stacked(name).mean() for name in ("final_score", "final_performance"))
-        final_score, final_performance = map(_number, finals)
+        final_score = _number(summary.stacked("final_score").mean())
+        final_performance = _number(summary.stacked("final_performance").mean())
         cells = _interval(summary.score), final_score, _number(summary.regret.value, 1), final_performance
         table.add_row(Text(summary.entry.title), _training(summary), *cells)
     return table
@@ -59,7 +59,7 @@ def _leads(group: list[Summary]) -> Table:
     return table
 
 
-def _notes(plan: Plan, variant: Variant, group: list[Summary]) -> Iterator[str]:
+def _notes(variant: Variant, group: list[Summary]) -> Iterator[str]:
     if any(summary.started_cold for summary in group):
         yield "cold: it had no training, and paid on each market for what it learned there."
     if variant.arguments.costs is not None or variant.arguments.population_seed is not None:
@@ -69,7 +69,7 @@ def _notes(plan: Plan, variant: Variant, group: list[Summary]) -> Iterator[str]:
     elif math.isnan(group[0].score.value):
         yield "Scores are blank: offering no incentives is already the best schedule here."
     for summary in group:
-        if len(summary.results) < plan.config.seeds:
+        if len(summary.results) < summary.entry.seeds:
             yield f"{summary.entry.title} has finished only {len(summary.results)} of its seeds."
 
 
@@ -84,7 +84,8 @@ def _table(first: str, *others: str) -> Table:
 def _training(summary: Summary) -> str:
     if summary.started_cold:
         return "cold"
-    return f"{summary.train_steps:,} in {summary.train_seconds:.0f} s" if summary.is_learner else "-"
+    seconds = fmean(result.train_seconds for result in summary.results.values())
+    return f"{summary.train_steps:,} in {seconds:.0f} s" if summary.is_learner else "-"
 
 
 def _number(value: float, digits: int = 3) -> str:

@@ -48,14 +48,10 @@ def _check_reachable(address: str) -> None:
 
 
 def _modules_in(folders: Sequence[Path]) -> Iterator[Any]:
-    def comes_from(name: str, file: Path, folder: Path) -> bool:
-        top = name.partition(".")[0]
-        return file == folder / f"{top}.py" or file.is_relative_to(folder / top)
-
     for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        ours = name.partition(".")[0] == "incentive_env"
-        if file and not ours and any(comes_from(name, Path(file), folder) for folder in folders):
+        file, package = getattr(module, "__dict__", {}).get("__file__"), name.partition(".")[0]
+        places = [place for folder in folders for place in (folder / f"{package}.py", folder / package)]
+        if file and package != "incentive_env" and any(map(Path(file).is_relative_to, places)):
             yield module
 
 

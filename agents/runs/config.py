@@ -41,8 +41,8 @@ class RunConfig(BaseModel):
     def parse(cls, document: Mapping[str, Any]) -> Self:
         if isinstance(version := document.get("version"), int) and version > FORMAT_VERSION:
             raise ValueError(f"the config has version {version}, newer than this release's: upgrade incentive-env")
-        for name in document.keys() & Arguments.model_fields.keys():
-            raise ValueError(f"{name} is an argument of the env: put it under [env]")
+        if misplaced := document.keys() & Arguments.model_fields.keys():
+            raise ValueError(f"{min(misplaced)} is an argument of the env: put it under [env]")
         if isinstance(document.get("env"), str):
             raise ValueError(f'env is a table: write id = "{document["env"]}" under [env]')
         tables = document.get("agent", {})
@@ -78,18 +78,19 @@ class RunConfig(BaseModel):
 
     def with_flags(self, env: str | None, steps: int | None, **flags: Any) -> Self:
         """A flag takes the place of whatever the config says on the same matter."""
-        changes, sweep = {name: value for name, value in flags.items() if value is not None}, dict(self.sweep)
+        changes = {name: value for name, value in flags.items() if value is not None}
+        sweep = dict(self.sweep)
+        left_out = set(self.agents or ()) - set(changes.get("agents", self.agents or ()))
+        tables = {name: dict(table) for name, table in self.agent.items() if ":" not in name or name not in left_out}
         if env is not None:
             changes["env"] = self.env | {"id": env}
             sweep.pop("env", None)
         if steps is not None:
             changes["steps"] = steps
-            changes["agent"] = {name: _without(table, "steps") for name, table in self.agent.items()}
             sweep = {key: values for key, values in sweep.items() if key.rpartition(".")[2] != "steps"}
-        left_out = set(self.agents or ()) - set(changes.get("agents", self.agents or ()))
-        tables = changes.get("agent", self.agent)
-        changes["agent"] = {name: table for name, table in tables.items() if ":" not in name or name not in left_out}
-        return self.changed(**changes, sweep=sweep)
+            for table in tables.values():
+                table.pop("steps", None)
+        return self.changed(**changes, agent=tables, sweep=sweep)
 
     @field_validator("sweep", mode="before")
     @classmethod
@@ -118,7 +119,3 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def comparable(table: Mapping[str, Any]) -> dict[str, Any]:
     """`table` flattened, with its values as a JSON file would give them back."""
     return flattened(json.loads(json.dumps(table, default=str)))
-
-
-def _without(table: dict[str, Any], key: str) -> dict[str, Any]:
-    return {name: value for name, value in table.items() if name != key}

@@ -46,8 +46,8 @@ def completed_from_source(settings: RunConfig, source: Path) -> RunConfig:
     """Take from the run or the agent's file that is loaded whatever the settings leave open."""
     own = settings.model_dump(exclude_unset=True)
     if source.is_file():
-        for key in settings.sweep.keys() - {*settings.market_keys}:
-            raise ValueError(f"the sweep's {key} cannot go with one agent's file, which keeps its saved settings")
+        if keys := settings.sweep.keys() - {*settings.market_keys}:
+            raise ValueError(f"the sweep's {min(keys)} cannot go with one agent's file, which keeps its saved settings")
         return RunConfig.parse({"agents": [saved_agent_name(source)]} | own | {"seeds": 1})
     if not has_run(source):
         raise ValueError(f"--load takes a run's folder or a saved agent's file, and {source} is neither")
@@ -62,7 +62,7 @@ def completed_from_source(settings: RunConfig, source: Path) -> RunConfig:
 def _market(settings: RunConfig, earlier: RunConfig, folder: Path) -> tuple[dict[str, Any], dict[str, list[Any]]]:
     """The `[env]` table to score on, and the earlier run's sweeps over markets that still hold.
 
-    Another id, or an id with arguments, is a whole market. Otherwise the settings change the earlier run's own.
+    `horizon = 50` alone changes the earlier run's market. With an id beside it, nothing of that market is kept.
     """
 
     def found(key: str, value: Any) -> Any:

@@ -15,8 +15,9 @@ import filelock
 import tomli_w
 
 from incentive_env.agents.evaluation.scores import Evaluation
+from incentive_env.agents.reporting.summary import Result
 from incentive_env.agents.runs.config import comparable
-from incentive_env.agents.runs.jobs import Failed, Finished, Result
+from incentive_env.agents.runs.jobs import Failed, Finished
 from incentive_env.agents.runs.resolved import Resolved
 from incentive_env.agents.runs.user_code import Code
 from incentive_env.support.storage import load_arrays, save_arrays, write_whole
@@ -50,6 +51,7 @@ def has_run(path: Path) -> bool:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.written_beside: dict[Path, Path] = {}  # for each file that another program has locked, its stand-in
 
     @contextmanager
     def opened(self, resolved: Resolved, code_folders: Sequence[Path], resume: bool) -> Iterator[None]:
@@ -86,8 +88,8 @@ class RunFolder:
             return
         write_whole(self._agent_path(job), outcome.saved_agent)
         # The result goes last: it is what marks the job as done.
-        arrays = {name: value for name, value in vars(outcome.result).items() if name != "evaluation"}
-        arrays |= outcome.result.evaluation.arrays() | {"code": code.hash}
+        arrays = outcome.result._asdict() | {"code": code.hash}
+        arrays |= arrays.pop("evaluation").arrays()
         save_arrays(self._result_path(job), _RESULT, _RESULT_VERSION, arrays)
         self.failure_path(job).unlink(missing_ok=True)
 
@@ -95,12 +97,15 @@ class RunFolder:
         """A finished job's result. A `ValueError` says why it cannot be used."""
         if not (path := self._result_path(job)).exists():
             return None
-        names = ["code", "train_steps", "train_seconds", "learning_curve", *(each.name for each in fields(Evaluation))]
-        made_by, steps, seconds, curve, *played = load_arrays(path, _RESULT, _RESULT_VERSION, names).values()
-        is_as_in_version_1 = str(made_by) == code.class_hash and code.last_edit < path.stat().st_mtime
-        if str(made_by) != code.hash and not is_as_in_version_1:
+        played = [field.name for field in fields(Evaluation)]
+        names = ["code", "train_steps", "train_seconds", "learning_curve", *played]
+        stored = load_arrays(path, _RESULT, _RESULT_VERSION, names)
+        made_by = str(stored["code"])
+        is_as_in_version_1 = made_by == code.class_hash and code.last_edit < path.stat().st_mtime
+        if made_by != code.hash and not is_as_in_version_1:
             raise ValueError("its agent's code has changed since it ran")
-        return Result(int(steps), float(seconds), curve, Evaluation(*played))
+        evaluation = Evaluation(**{name: stored[name] for name in played})
+        return Result(int(stored["train_steps"]), float(stored["train_seconds"]), stored["learning_curve"], evaluation)
 
     def set_aside(self, job: str) -> Path:
         """Move a job's files out of the way, and return where they went."""
@@ -110,18 +115,22 @@ class RunFolder:
                 path.rename(folder / name)
         return folder
 
-    def publish(self, name: str | Path, content: bytes) -> Path | None:
-        """Write a sheet or a picture. If another program has it locked, write beside it, and return that path."""
-        path = self.path / name
-        beside = path.with_suffix(f".new{path.suffix}")
-        try:
-            write_whole(path, content)
-        except PermissionError:
-            write_whole(beside, content)
-            return beside
-        with suppress(OSError):
-            beside.unlink()
-        return None
+    def publish(self, files: Mapping[str, bytes], under: str = "") -> None:
+        """Write sheets or pictures, less any that are empty. One that another program has locked gets a stand-in."""
+        for name, content in files.items():
+            if not content:
+                continue
+            path = self.path / under / name
+            beside = path.with_suffix(f".new{path.suffix}")
+            try:
+                write_whole(path, content)
+            except PermissionError:
+                write_whole(beside, content)
+                self.written_beside[path] = beside
+            else:
+                self.written_beside.pop(path, None)
+                with suppress(OSError):
+                    beside.unlink()
 
     def _agent_path(self, job: str) -> Path:
         return self.path / "agents" / f"{job}.npz"

@@ -15,9 +15,9 @@ from threadpoolctl import threadpool_limits
 from incentive_env.agents.base import Agent
 from incentive_env.agents.episodes import Episode
 from incentive_env.agents.evaluation.play import play
-from incentive_env.agents.evaluation.scores import Evaluation
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import Recipe
+from incentive_env.agents.reporting.summary import Result
 from incentive_env.agents.saving import load_agent, save_agent
 from incentive_env.agents.seeds import agent_seed
 from incentive_env.support.command import is_interrupt
@@ -38,14 +38,6 @@ class Job:
     saved_agent: bytes | None  # to score instead of training one
     trust: bool  # whether the saved agent may import what it names
     logs: bool  # whether anyone wants the figures for TensorBoard
-
-
-@dataclass(frozen=True)
-class Result:
-    train_steps: int
-    train_seconds: float
-    learning_curve: np.ndarray  # (points, 3) training steps, score, reward
-    evaluation: Evaluation
 
 
 class Finished(NamedTuple):

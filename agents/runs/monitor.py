@@ -1,14 +1,14 @@
 """What a run shows while it works: progress bars, and logs for TensorBoard."""
 
+import math
 import shutil
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from rich import progress
 from rich.console import Console
-from rich.text import Text
 
-from incentive_env.agents.runs.jobs import Logged, Progress
+from incentive_env.agents.runs.jobs import Failed, Finished, Logged, Progress
 
 
 def tensorboard_writer() -> Any:
@@ -33,12 +33,9 @@ class Monitor:
         self._total, self._done, self._log_folder = total, done, log_folder
         self._tasks: dict[str, progress.TaskID] = {}
         self._writers: dict[str, Any] = {}
-
-    def __enter__(self) -> Self:
         self._bars.start()
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._bars.stop()
         for writer in self._writers.values():
             writer.close()
@@ -56,11 +53,18 @@ class Monitor:
         for name, value in news.figures.items():
             self._writers[news.job].add_scalar(name, value, news.step)
 
-    def ended(self, job: str, remark: str) -> None:
+    def ended(self, job: str, outcome: Finished | Failed) -> None:
         if job in self._tasks:
             self._bars.remove_task(self._tasks.pop(job))
         if job in self._writers:
             self._writers.pop(job).close()
         self._done += 1
         self._bars.advance(self._overall)
-        self._bars.console.print(Text(f"[{self._done}/{self._total}] {job}: {remark}"), soft_wrap=True)
+        self._bars.console.print(f"[{self._done}/{self._total}] {job}: {_remark(outcome)}", soft_wrap=True)
+
+
+def _remark(outcome: Finished | Failed) -> str:
+    if isinstance(outcome, Failed):
+        return f"failed: {outcome.traceback.strip().splitlines()[-1]}"
+    played = outcome.result.evaluation
+    return f"reward {played.reward:.3f}" if math.isnan(played.score) else f"score {played.score:.3f}"

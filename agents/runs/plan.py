@@ -1,9 +1,7 @@
 """From a config to everything that a run will do, all checked before any of it starts."""
 
-import hashlib
 import json
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -13,6 +11,7 @@ from typing import Any
 from incentive_env.agents.episodes import check_horizon, has_optimum
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import BUILT_IN, MODES, Recipe, agent_class, preset_of, with_modes
+from incentive_env.agents.reporting.entries import Entry, Labels, Variant, job_name
 from incentive_env.agents.runs.config import RunConfig, comparable, flattened
 from incentive_env.agents.runs.user_code import may_exist
 from incentive_env.agents.saving import load_agent
@@ -28,56 +27,13 @@ MAX_JOBS = 100_000
 # The env's arguments that may name files.
 FILE_ARGUMENTS = ("costs", "outcome_probs", "quality_models")
 
-Labels = dict[str, str]  # the value of each swept key, as the results show it
-
-
-@dataclass(frozen=True, eq=False)
-class Variant:
-    """One of the markets that a run's sweep crosses; without a sweep, its only one."""
-
-    labels: Labels
-    arguments: Arguments
-
-    @property
-    def env_id(self) -> str:
-        return IDS[self.arguments.preset]
-
-    @property
-    def title(self) -> str:
-        return _titled(self.env_id, {key: label for key, label in self.labels.items() if key != "env"})
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """One agent, with one choice of settings, on one variant: a row of the report, and a job for each seed."""
-
-    variant: Variant
-    agent: str
-    labels: Labels
-    recipe: Recipe
-    saved: tuple[Path, ...] = ()  # for each seed, the agent to load instead of training one
-    classes: tuple[str, ...] = ()  # the user's own that its settings name
-
-    @property
-    def title(self) -> str:
-        return _titled(self.agent, {key.removeprefix(f"{self.agent}."): label for key, label in self.labels.items()})
-
-    def job_name(self, seed: int) -> str:
-        return _job_name(self.agent, self.variant.labels | self.labels, seed)
-
 
 @dataclass(frozen=True)
 class Plan:
     config: RunConfig  # with its agents listed
     folder: Path  # what the config's paths are relative to
-    variants: list[Variant]
     entries: list[Entry]
     trust: bool  # whether a saved agent may import what it names
-
-    @property
-    def columns(self) -> list[str]:
-        """The columns that the sweep adds to the results."""
-        return [key for key in self.config.sweep if key != "env"]
 
 
 def make_plan(config: RunConfig, folder: Path, trust: bool = False) -> Plan:
@@ -95,7 +51,7 @@ def make_plan(config: RunConfig, folder: Path, trust: bool = False) -> Plan:
         if "." in key and not any(key.startswith(f"{name}.") for name in agents):
             raise ValueError(f"the sweep's {key} belongs to none of this run's agents: {', '.join(agents)}")
     entries = [entry for variant in variants for name in agents for entry in _entries(config, variant, name, trust)]
-    return Plan(config, folder, variants, entries, trust)
+    return Plan(config, folder, entries, trust)
 
 
 def with_files_mapped(key: str, value: Any, change: Callable[[str], str]) -> Any:
@@ -106,31 +62,9 @@ def with_files_mapped(key: str, value: Any, change: Callable[[str], str]) -> Any
     return change(value) if is_path else value
 
 
-def file_name(*parts: str) -> str:
-    """Users' text as a file's name that is safe anywhere. Where anything had to change, a hash keeps names apart."""
-    text = "-".join(parts)
-    safe = re.sub(r"[^a-z0-9_.=-]+", "_", text.lower())[:80]
-    return safe if safe == text else f"{safe}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
-
-
-def named_by(labels: Labels, *first: str) -> str:
-    return file_name(*first, *(f"{key}={label}" for key, label in sorted(labels.items())))
-
-
-def _job_name(agent: str, labels: Labels, seed: int) -> str:
-    return f"{named_by(labels, agent)}-seed{seed}"
-
-
-def _titled(name: str, labels: Labels) -> str:
-    return ", ".join([name, *(f"{key}={label}" for key, label in labels.items())])
-
-
 def _check_size(config: RunConfig, agents: list[str]) -> None:
-    def combinations(keys: list[str]) -> int:
-        return math.prod(len(config.sweep[key]) for key in keys)
-
-    per_market = sum(combinations(_agent_keys(config, name)) for name in agents)
-    if (jobs := combinations(config.market_keys) * per_market * config.seeds) > MAX_JOBS:
+    sizes = [[len(config.sweep[key]) for key in config.market_keys + _agent_keys(config, name)] for name in agents]
+    if (jobs := config.seeds * sum(map(math.prod, sizes))) > MAX_JOBS:
         raise ValueError(f"the sweep, agents and seeds make {jobs:,} jobs, past the limit of {MAX_JOBS:,}")
 
 
@@ -141,10 +75,10 @@ def _agent_keys(config: RunConfig, name: str) -> list[str]:
 
 def _crossed(config: RunConfig, keys: list[str]) -> Iterator[tuple[dict[str, Any], Labels]]:
     """Every combination of the values of `keys`, with its labels."""
-    options = [zip(config.sweep[key], _labels(key, config.sweep[key]), strict=True) for key in keys]
-    for choice in product(*options):
-        values, labels = zip(*choice, strict=True) if choice else ((), ())
-        yield dict(zip(keys, values, strict=True)), dict(zip(keys, labels, strict=True))
+    values = product(*(config.sweep[key] for key in keys))
+    labels = product(*(_labels(key, config.sweep[key]) for key in keys))
+    for choice, shown in zip(values, labels, strict=True):
+        yield dict(zip(keys, choice, strict=True)), dict(zip(keys, shown, strict=True))
 
 
 def _labels(key: str, values: list[Any]) -> list[str]:
@@ -202,22 +136,26 @@ def _entries(config: RunConfig, variant: Variant, name: str, trust: bool) -> Ite
             raise ValueError("steps is both swept and set: keep one")
         steps = swept.get("steps", None if "steps" in settings else config.steps)
         recipe = Recipe.check(agent_class(name), variant.arguments, settings, steps)
-        yield Entry(variant, name, labels, recipe, classes=tuple(foreign_classes(settings)))
+        yield Entry(variant, name, labels, recipe, config.seeds, tuple(foreign_classes(settings)))
+
+
+def _saved_agent(source: Path, variant: Variant, name: str, labels: Labels, seed: int) -> Path:
+    if source.is_file():
+        return source
+    # An agent from a run that swept no markets is scored on each of this run's.
+    for known in (variant.labels | labels, labels):
+        path = source / "agents" / f"{job_name(name, known, seed)}.npz"
+        if path.is_file():
+            return path
+    raise ValueError(
+        f"there is no saved agent {path}. Name other agents or seeds; or, to score one of a sweep's agents "
+        "on another market, its own file"
+    )
 
 
 def _loaded_entry(config: RunConfig, source: Path, variant: Variant, name: str, labels: Labels, trust: bool) -> Entry:
-    def saved(seed: int) -> Path:
-        # An agent from a run that swept no markets is scored on each of this run's.
-        names = [_job_name(name, known, seed) for known in (variant.labels | labels, labels)]
-        paths = [source] if source.is_file() else [source / "agents" / f"{job}.npz" for job in names]
-        for path in filter(Path.is_file, paths):
-            return path
-        raise ValueError(
-            f"there is no saved agent {paths[-1]}. Name other agents or seeds; or, to score one of a sweep's agents "
-            "on another market, its own file"
-        )
-
-    paths, kind = tuple(map(saved, range(config.seeds))), agent_class(name)
+    paths = tuple(_saved_agent(source, variant, name, labels, seed) for seed in range(config.seeds))
+    kind = agent_class(name)
     try:
         agent = load_agent(paths[0], kind, trust=trust)
         arguments = with_modes(kind, variant.arguments, {mode: getattr(agent.problem, mode) for mode in MODES})
@@ -229,4 +167,6 @@ def _loaded_entry(config: RunConfig, source: Path, variant: Variant, name: str, 
     for key, value in flattened(config.agent.get(name, {})).items():
         if key != "steps" and kept.get(key) != value:
             raise ValueError(f"[agent.{name}] sets {key} to {value!r}, but a loaded agent keeps its saved settings")
-    return Entry(variant, name, labels, Recipe(kind, {}, arguments, steps=0), paths, tuple(foreign_classes(kept)))
+    return Entry(
+        variant, name, labels, Recipe(kind, {}, arguments, steps=0), config.seeds, tuple(foreign_classes(kept)), paths
+    )

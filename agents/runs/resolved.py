@@ -11,7 +11,8 @@ import numpy as np
 import tomli_w
 
 from incentive_env.agents.registry import BUILT_IN, MODES
-from incentive_env.agents.runs.plan import FILE_ARGUMENTS, Entry, Plan, with_files_mapped
+from incentive_env.agents.reporting.entries import Entry, Variant
+from incentive_env.agents.runs.plan import FILE_ARGUMENTS, Plan, with_files_mapped
 
 
 class Resolved(NamedTuple):
@@ -30,24 +31,24 @@ def resolve(plan: Plan) -> Resolved:
         files[copy] = source
         return copy
 
-    def copied(key: str, value: Any) -> Any:
-        return with_files_mapped(key, value, copy_of)
-
-    env = {key: copied(key, value) for key, value in config.env.items()}
-    given_env = env
-    if not plan.variants[0].labels:  # Otherwise the defaults differ between variants, and each id fixes its own.
-        arguments = plan.variants[0].arguments
-        filled = {key: value for key, value in arguments.resolved().items() if key not in MODES or key in env}
-        named = {key: env[key] for key in FILE_ARGUMENTS if key in env}
-        env = {"id": plan.variants[0].env_id} | {key: _plain(value) for key, value in (filled | named).items()}
-    document = config.model_dump(exclude_none=True) | {
-        "env": env,
-        "agent": {} if config.load else {name: _agent_table(plan, name) for name in config.agents or ()},
-        "sweep": {key: [copied(key, value) for value in values] for key, values in config.sweep.items()},
-    }
+    env = {key: with_files_mapped(key, value, copy_of) for key, value in config.env.items()}
+    sweep = {key: [with_files_mapped(key, value, copy_of) for value in values] for key, values in config.sweep.items()}
+    given = config.model_dump(exclude_none=True) | {"env": env, "sweep": sweep}
     if config.load:
-        document["load"] = str(Path(config.load).resolve())
-    return Resolved(tomllib.loads(tomli_w.dumps(document)), document | {"env": given_env, "agent": config.agent}, files)
+        given["load"] = str(Path(config.load).resolve())
+    # In a sweep over markets the defaults differ, and each id fixes its own.
+    filled = given | {
+        "env": env if config.market_keys else _env_table(plan.entries[0].variant, env),
+        "agent": {} if config.load else {name: _agent_table(plan, name) for name in config.agent_names},
+    }
+    return Resolved(tomllib.loads(tomli_w.dumps(filled)), given, files)
+
+
+def _env_table(variant: Variant, given: dict[str, Any]) -> dict[str, Any]:
+    """Every argument in force, less the modes that are left to each agent."""
+    table = {key: value for key, value in variant.arguments.resolved().items() if key not in MODES or key in given}
+    table |= {key: given[key] for key in FILE_ARGUMENTS if key in given}
+    return {"id": variant.env_id} | {key: _plain(value) for key, value in table.items()}
 
 
 def _agent_table(plan: Plan, name: str) -> dict[str, Any]:

@@ -1,0 +1,63 @@
+"""What a report is about: markets, the agents on each, and the names that they go by."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from incentive_env.agents.registry import Recipe
+from incentive_env.model.arguments import Arguments
+from incentive_env.model.presets import IDS
+
+Labels = dict[str, str]  # the value of each swept key, as the results show it
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """One of the markets that a run's sweep crosses; without a sweep, its only one."""
+
+    labels: Labels
+    arguments: Arguments
+
+    @property
+    def env_id(self) -> str:
+        return IDS[self.arguments.preset]
+
+    @property
+    def title(self) -> str:
+        return ", ".join([self.env_id, *(f"{key}={label}" for key, label in self.labels.items() if key != "env")])
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One agent, with one choice of settings, on one variant: a row of the report, and a job for each seed."""
+
+    variant: Variant
+    agent: str
+    labels: Labels
+    recipe: Recipe
+    seeds: int
+    classes: tuple[str, ...]  # the user's own that its settings name
+    saved: tuple[Path, ...] = ()  # for each seed, the agent to load instead of training one
+
+    @property
+    def title(self) -> str:
+        settings = (f"{key.removeprefix(f'{self.agent}.')}={label}" for key, label in self.labels.items())
+        return ", ".join([self.agent, *settings])
+
+    @cached_property
+    def jobs(self) -> list[str]:
+        """The name of each seed's job."""
+        return [job_name(self.agent, self.variant.labels | self.labels, seed) for seed in range(self.seeds)]
+
+
+def job_name(agent: str, labels: Labels, seed: int) -> str:
+    return f"{file_name(labels, agent)}-seed{seed}"
+
+
+def file_name(labels: Labels, *first: str) -> str:
+    """Users' text as a file's name that is safe anywhere. Where anything had to change, a hash keeps names apart."""
+    text = "-".join([*first, *(f"{key}={label}" for key, label in sorted(labels.items()))])
+    safe = re.sub(r"[^a-z0-9_.=-]+", "_", text.lower())[:80]
+    return safe if safe == text else f"{safe}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
