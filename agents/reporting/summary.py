@@ -50,7 +50,8 @@ class Summary:
     @cached_property
     def score(self) -> Estimate:
         zero = self.stacked("zero_regrets")[0]
-        return _estimate(zero - self.stacked("regrets"), zero)
+        value, low, high = _estimate(zero - self.stacked("regrets"), zero)
+        return Estimate(value, low, float(np.minimum(high, 1)))  # No score is above 1.
 
     @cached_property
     def regret(self) -> Estimate:

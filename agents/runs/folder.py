@@ -3,7 +3,7 @@
 import json
 import platform
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from importlib import metadata
@@ -99,12 +99,12 @@ class RunFolder:
             return None
         played = [field.name for field in fields(Evaluation)]
         names = ["code", "train_steps", "train_seconds", "learning_curve", *played]
-        stored = load_arrays(path, _RESULT, _RESULT_VERSION, names)
+        stored = load_arrays(path, _RESULT, _RESULT_VERSION, names, optional=["market"])  # Version 1 named no market.
         made_by = str(stored["code"])
         is_as_in_version_1 = made_by == code.class_hash and code.last_edit < path.stat().st_mtime
         if made_by != code.hash and not is_as_in_version_1:
             raise ValueError("its agent's code has changed since it ran")
-        evaluation = Evaluation(**{name: stored[name] for name in played})
+        evaluation = Evaluation(**{name: stored[name] for name in played if name in stored})
         return Result(int(stored["train_steps"]), float(stored["train_seconds"]), stored["learning_curve"], evaluation)
 
     def set_aside(self, job: str) -> Path:

@@ -40,7 +40,7 @@ def run_command(app: typer.Typer, arguments: list[str], name: str) -> None:
             message = error.format_message()
         elif isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}"
-        elif isinstance(error, ValueError | OSError | MemoryError):
+        elif isinstance(error, UserError | OSError | MemoryError):
             message = str(error) or "out of memory"
         else:
             raise

@@ -4,7 +4,7 @@ import os
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -49,18 +49,20 @@ def save_arrays(path: StrPath | IO[bytes], kind: str, version: int, arrays: Mapp
         np.savez_compressed(path, format=kind, version=version, **arrays)
 
 
-def load_arrays(path: StrPath | IO[bytes], kind: str, version: int, names: Iterable[str]) -> dict[str, np.ndarray]:
-    """Read the arrays `names` from an archive that `save_arrays` wrote. Nothing is ever unpickled."""
+def load_arrays(
+    path: StrPath | IO[bytes], kind: str, version: int, names: Iterable[str], optional: Container[str] = ()
+) -> dict[str, np.ndarray]:
+    """Read the arrays `names`, of which those in `optional` may be absent. Nothing is ever unpickled."""
     if isinstance(path, str | os.PathLike):
         with open(path, "rb") as file:
-            return load_arrays(file, kind, version, names)
+            return load_arrays(file, kind, version, names, optional)
     path.seek(0)
     label = getattr(path, "name", "the file")
     try:
         with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
             found_kind, found_version = str(archive["format"]), int(archive["version"])
             if found_kind == kind and found_version <= version:
-                return {name: archive[name] for name in names}
+                return {name: archive[name] for name in names if name in archive or name not in optional}
     except (ValueError, TypeError, KeyError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"{label} is damaged, or is not a saved {kind} ({error})") from None
     if found_kind != kind:

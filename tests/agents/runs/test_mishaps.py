@@ -147,3 +147,9 @@ def test_any_text_reaches_a_narrow_output_with_no_warning(run, monkeypatch, enco
 def test_a_report_with_no_intervals_says_why(run):
     printed = run("--seeds 1 --episodes 1", QUICK)[1]
     assert ("too few markets" in printed, "Brackets" in printed, "nan" in printed) == (True, False, False)
+
+
+def test_a_value_error_from_inside_the_program_keeps_its_traceback(run, monkeypatch):
+    monkeypatch.setattr(running, "summarise", lambda *_: np.zeros(2) + np.zeros(3))
+    with pytest.raises(ValueError, match="could not be broadcast"):
+        run("--agent none", QUICK)
