@@ -16,11 +16,12 @@ from rich.table import Table
 from incentive_env.rom import checks
 from incentive_env.rom.cases import BUNDLE, CASES, PAPER_PATHS
 from incentive_env.rom.model import QualityROM
-from incentive_env.rom.paper.reproduction import PAPER_EFFORTS, save_summaries, simulate_case, study
+from incentive_env.rom.paper.reproduction import PAPER_EFFORTS, simulate_case, study
 from incentive_env.rom.simulation.paths import checked_search, simulate_quality
 from incentive_env.rom.validation import MIN_VALIDATED_PATHS, validate
 from incentive_env.support.checks import named, positive_share
 from incentive_env.support.command import UserError, checking_input, run_command
+from incentive_env.support.csv_files import write_csv
 from incentive_env.support.spreadsheet import read_table
 
 app = typer.Typer(
@@ -64,14 +65,15 @@ def reproduce(
     """Reproduce the paper: its eight cases, its 80/20 validation, and its Figures 1 to 8."""
     from incentive_env.rom.paper.figures import PAPER_FIGURES, save_figure  # matplotlib would slow --help.
 
-    results, pictures = out / "results.csv", {number: out / f"figure-{number}.png" for number in PAPER_FIGURES}
+    results = out / "results.csv"
+    pictures = {number: out / f"figure-{number}.png" for number in PAPER_FIGURES}
     _check_outputs([results, *pictures.values()], overwrite)
     with _progress_bars() as bars:
         studies = {case: study(case, paths, seed, _bar(bars, case.name)) for case in CASES}
-        save_summaries(list(studies.values()), results)
+        summaries = {case.name: each.summary() for case, each in studies.items()}
+        write_csv(results, map(_rounded, summaries.values()))
         for number in bars.track(pictures, description="figures"):
             save_figure(PAPER_FIGURES[number](studies), pictures[number])
-    summaries = {case.name: each.summary() for case, each in studies.items()}
     for title, columns in _REPRODUCTION_TABLES.items():
         rows = [[name, *(summary[column] for column in columns)] for name, summary in summaries.items()]
         _print_table(title, list(columns.values()), rows)
@@ -143,7 +145,7 @@ def fit(
     from incentive_env.rom.paper.figures import fit_figure, save_figure
 
     save_figure(fit_figure(validation, name), picture)
-    rows = [[label, e.ks.max(), e.correlation, e.falling] for label, e in validation.by_name().items()]
+    rows = [[label, each.ks.max(), each.correlation, each.falling] for label, each in validation.by_name().items()]
     title = f"Against {len(validation.held_out):,} held-out paths"
     _print_table(title, ["worst KS", "correlation error", "share falling"], rows)
     print("The training paths' errors are those of chance alone.")
@@ -181,6 +183,10 @@ def _check_outputs(files: Iterable[Path], overwrite: bool) -> None:
         folder = next(parent for parent in file.absolute().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise UserError(f"{folder} is not a folder that can be written to: choose another --out")
+
+
+def _rounded(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: f"{cell:.5g}" if isinstance(cell, float) else cell for name, cell in row.items()}
 
 
 def _progress_bars() -> Progress:

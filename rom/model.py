@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from incentive_env.rom import checks
-from incentive_env.rom.cases import BUNDLE, CASES, LENGTH_SCALES, Case
+from incentive_env.rom.cases import BUNDLE, LENGTH_SCALES, Case
 from incentive_env.rom.fitting import marginals
 from incentive_env.rom.fitting.mixtures import draw_coefficients
 from incentive_env.support.checks import named, numeric_array, positive_share, whole_number
@@ -22,7 +22,8 @@ from incentive_env.support.storage import StrPath, load_arrays, save_arrays
 
 FORMAT = "quality model"
 FORMAT_VERSION = 1
-_CHUNK_VALUES = 400_000
+_CHUNK_VALUES = 400_000  # Values drawn at a time: few enough to stay in the processor's cache.
+_SMALLEST_CHUNK = 2_000  # paths; with fewer, the loops over efforts would take most of the time
 _DIMENSIONS = {"mean": 1, "spectrum": 1, "mixtures": 3, "mending": 3}  # The other fields have 2.
 
 
@@ -48,9 +49,8 @@ class QualityROM:
 
     def __post_init__(self) -> None:
         for name, value in self._arrays().items():
-            array = named(name, numeric_array, value, "an array of numbers", [_DIMENSIONS.get(name, 2)]).astype(
-                np.float64
-            )
+            dimensions = [_DIMENSIONS.get(name, 2)]
+            array = named(name, numeric_array, value, "an array of numbers", dimensions).astype(np.float64)
             if not np.isfinite(array).all():
                 raise ValueError(f"{name} is not finite")
             array.setflags(write=False)
@@ -85,8 +85,8 @@ class QualityROM:
     def bundled(cls, searcher: str, length_scale: float) -> "QualityROM":
         """One of the paper's eight cases, fitted on 50,000 paths of 40 evaluations."""
         checks.check_searcher(searcher)
-        if isinstance(length_scale, Real) and (case := Case(searcher, float(f"{length_scale:.6g}"))) in CASES:
-            return cls.load(BUNDLE / f"{case.name}.npz")
+        if isinstance(length_scale, Real) and float(f"{length_scale:g}") in LENGTH_SCALES:  # A float32's 0.01 will do.
+            return cls.load(BUNDLE / f"{Case(searcher, float(length_scale)).name}.npz")
         raise ValueError(
             f"length_scale must be one of {LENGTH_SCALES} for a bundled model, not {length_scale!r}: "
             "`incentive-rom fit` makes a model for any other"
@@ -126,8 +126,10 @@ class QualityROM:
         checks.check_size("n", n, self.efforts)
         if not isinstance(raw, bool | np.bool_):
             raise ValueError(f"raw must be True or False, not {raw!r}")
-        rng, draw = checks.generator(seed), self._draw_raw if raw else self._draw_rising
-        paths, chunk = np.empty((n, self.efforts)), _CHUNK_VALUES // min(self.efforts, 200)
+        rng = checks.generator(seed)
+        draw = self._draw_raw if raw else self._draw_rising
+        paths = np.empty((n, self.efforts))
+        chunk = max(_CHUNK_VALUES // self.efforts, _SMALLEST_CHUNK)
         for first in range(0, n, chunk):
             paths[first : first + chunk] = draw(rng, min(chunk, n - first))
         return paths

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from incentive_env.rom import checks
 from incentive_env.rom.fitting.comparison import correlation_error, ks_distances
+from incentive_env.rom.fitting.marginals import affordable
 from incentive_env.rom.model import QualityROM
 
 TRAINING_SHARE = 0.8
 MIN_VALIDATED_PATHS = round(checks.MIN_FITTED_PATHS / TRAINING_SHARE)
-_SAMPLED_PATHS = 50_000  # fewer for long paths, to save memory
+_SAMPLED_PATHS = 50_000
 
 
 class Errors(NamedTuple):
@@ -38,11 +39,7 @@ class Validation:
 
 
 def validate(
-    paths: ArrayLike,
-    energy: float = 0.9,
-    seed: checks.Seed = 0,
-    *,
-    progress: Callable[[float], object] | None = None,
+    paths: ArrayLike, energy: float = 0.9, seed: checks.Seed = 0, progress: Callable[[float], object] | None = None
 ) -> Validation:
     """Split `paths` at random, fit one part, and measure both kinds of sample against the other."""
     checked = checks.checked_paths(paths, MIN_VALIDATED_PATHS)
@@ -50,11 +47,12 @@ def validate(
     rng.shuffle(checked)
     training, held_out = np.split(checked, [round(TRAINING_SHARE * len(checked))])
     model = QualityROM.fit(training, energy, progress=progress)
-    count = _SAMPLED_PATHS // (1 if model.efforts <= 100 else 4)
+    count = affordable(_SAMPLED_PATHS, model.efforts)
 
     def errors(sample: np.ndarray) -> Errors:
         falling = float((np.diff(sample) < 0).any(axis=1).mean())
         return Errors(sample, ks_distances(sample, held_out), correlation_error(sample, held_out), falling)
 
-    default, raw = (errors(model.sample(count, rng, raw=raw)) for raw in (False, True))
-    return Validation(model, held_out, default, raw, errors(training))
+    default = errors(model.sample(count, rng))
+    raw = errors(model.sample(count, rng, raw=True))
+    return Validation(model, held_out, default, raw, training=errors(training))

@@ -5,13 +5,12 @@ import numpy as np
 
 def ks_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The Kolmogorov-Smirnov distance at each effort. SciPy's would also work out p-values, at ten times the cost."""
-    distances = []
-    for one, other in zip(np.sort(first.T), np.sort(second.T), strict=True):
-        distances.append(max(_largest_lead(one, other), _largest_lead(other, one)))
-    return np.array(distances)
+    pairs = zip(np.sort(first.T), np.sort(second.T), strict=True)
+    return np.array([max(_largest_lead(one, other), _largest_lead(other, one)) for one, other in pairs])
 
 
 def _largest_lead(one: np.ndarray, other: np.ndarray) -> float:
+    """The most by which the empirical CDF of `one` lies above that of `other`. Both are sorted."""
     return float(np.max(np.arange(1, len(one) + 1) / len(one) - np.searchsorted(other, one, "right") / len(other)))
 
 

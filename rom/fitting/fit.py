@@ -20,7 +20,7 @@ _MIXTURE_POINTS = 3_000
 _TUNING_STEPS = 10
 _TUNING_RATE = 1.2
 _TUNING_PATHS = 4_000
-_MENDING_PATHS = 100_000  # draws on which the stored quantiles are measured; fewer for long paths, to save memory
+_MENDING_PATHS = 100_000  # draws on which the stored quantiles are measured
 # The last running maximum moves the distributions a little. A KS distance of this much weighs as heavily as an equal
 # error in the correlations, and its weight grows with its cube.
 _TOLERATED_KS = 0.005
@@ -56,7 +56,7 @@ def fit_arrays(paths: np.ndarray, energy: float, progress: Callable[[float], obj
             lambda candidate: marginals.mend(candidate.T @ trial, ranks, qualities, probabilities)[0],
             lambda share: progress(0.3 + 0.4 * share),
         )
-        draws = _MENDING_PATHS // (1 if efforts <= 100 else 4)
+        draws = marginals.affordable(_MENDING_PATHS, efforts)
         scores = loadings.T @ draw_coefficients(rng, mixtures, draws, efforts)
         _, mending = marginals.mend(scores, ranks, qualities, probabilities)
     progress(1.0)
@@ -105,7 +105,7 @@ def _fit_mixture(values: np.ndarray) -> np.ndarray:
             for components in _COMPONENTS
             if components <= count // 10
         ]
-    # The BIC for all the values, not for the points that stand for them.
+    # The BIC for all the values, not for the points that stand for them. A component has 3 parameters.
     best = min(candidates, key=lambda fit: 3 * fit.n_components * np.log(count) - 2 * count * fit.score(points))
     return np.array([best.weights_ / best.weights_.sum(), best.means_[:, 0], np.sqrt(best.covariances_)])
 

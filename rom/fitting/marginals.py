@@ -14,6 +14,11 @@ ROUNDS = 8
 _MAXIMUM_ROUNDS = 3
 
 
+def affordable(draws: int, efforts: int) -> int:
+    """How many of `draws` paths to make. Long paths get a quarter, to save memory."""
+    return draws if efforts <= 100 else draws // 4
+
+
 def quantiles_of(values: np.ndarray) -> np.ndarray:
     """The quantiles (efforts × levels) of `values` (efforts × paths)."""
     return np.array([np.interp(LEVELS * (len(row) - 1), np.arange(len(row)), row) for row in np.sort(values)])
@@ -58,7 +63,8 @@ def mend(
     starts: list[np.ndarray] = []
     for turn in range(ROUNDS if mending is None else len(mending)):
         if turn:
-            scores = (running_maximum if turn <= _MAXIMUM_ROUNDS else _levelled)(_mapped(scores, starts[-1], ranks))
+            remove_falls = running_maximum if turn <= _MAXIMUM_ROUNDS else _levelled
+            scores = remove_falls(_mapped(scores, starts[-1], ranks))
         starts.append(quantiles_of(scores) if mending is None else mending[turn])
     shares = _mapped(scores, starts[-1], np.broadcast_to(LEVELS, ranks.shape))
     return _mapped(shares, probabilities, qualities), np.array(starts)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -74,7 +75,8 @@ def _coefficient_densities(scale: float, studies: Studies) -> Figure:
     for term, axes in enumerate(panels):
         axes.fill_between(values, norm.pdf(values), color="0.88", label="normal")
         for searcher, model in models.items():
-            for weights, means, spreads in model.mixtures[term : term + 1]:
+            if term < model.n_terms:
+                weights, means, spreads = model.mixtures[term]
                 used = weights > 0
                 density = norm.pdf(values[:, None], means[used], spreads[used]) @ weights[used]
                 axes.plot(values, density, _LINES[searcher], label=searcher)
@@ -133,17 +135,11 @@ PAPER_FIGURES: dict[int, Callable[[Studies], Figure]] = {
 
 
 def _panels(
-    title: str,
-    rows: int,
-    columns: int,
-    width: float = 3.7,
-    height: float = 3.3,
-    sharex: bool = False,
-    sharey: bool = False,
+    title: str, rows: int, columns: int, width: float = 3.7, height: float = 3.3, **sharing: Any
 ) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
     figure.suptitle(title, parse_math=False, usetex=False)  # A title may hold the name of a user's file.
-    return figure, list(figure.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False).flat)
+    return figure, list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
 
 
 def _draw_paths(axes: Axes, paths: np.ndarray, title: str) -> None:

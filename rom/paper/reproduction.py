@@ -1,8 +1,6 @@
 """The paper's study, case by case, and the values that it is compared with."""
 
-import csv
-import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +8,6 @@ import numpy as np
 from incentive_env.rom.cases import CASES, Case
 from incentive_env.rom.simulation.paths import simulate_quality
 from incentive_env.rom.validation import Validation, validate
-from incentive_env.support.storage import StrPath, written_whole
 
 # The paper's text describes exact tasks, but its figures come from tasks with this share of the GP's spectrum,
 # and their effort e is e + 1 evaluations.
@@ -18,6 +15,7 @@ FIGURE_TASK_ENERGY = 0.95
 PAPER_EFFORTS = 40
 PAPER_TERMS = {0.01: 5, 0.05: 3}  # by length scale, for both searchers
 FIGURE_7_EFFORTS = (20, 40)
+_EXACT, _TRUNCATED, _VALIDATION = range(3)  # Each has a random stream of its own.
 # Mean quality by the figure's effort, read from the published Figure 3 to about ±0.02.
 FIGURE_3_READINGS = {
     Case("naive", 0.005): {5: 3.22, 40: 4.06},
@@ -62,29 +60,21 @@ class Study:
         }
 
 
-def simulate_case(case: Case, paths: int, seed: int, progress: Callable[[int], object] | None = None) -> np.ndarray:
+def simulate_case(case: Case, paths: int, seed: int) -> np.ndarray:
     """A case's paths on exact tasks, independent of every other case's."""
-    return simulate_quality(*case, paths, PAPER_EFFORTS, _stream(case, seed, 0), progress=progress)
+    return simulate_quality(*case, paths, PAPER_EFFORTS, _stream(case, seed, _EXACT))
 
 
-def study(case: Case, paths: int, seed: int, progress: Callable[[float], object] = lambda share: None) -> Study:
+def study(case: Case, paths: int, seed: int, progress: Callable[[float], object]) -> Study:
     """Simulate, fit and validate a case. `progress` is told the share of the work that is done."""
     exact = simulate_case(case, paths, seed)
     progress(0.1)
-    truncated = simulate_quality(*case, paths, PAPER_EFFORTS + 1, _stream(case, seed, 1), FIGURE_TASK_ENERGY)
-    validation = validate(exact, seed=_stream(case, seed, 2), progress=lambda share: progress(0.2 + 0.6 * share))
+    truncated = simulate_quality(*case, paths, PAPER_EFFORTS + 1, _stream(case, seed, _TRUNCATED), FIGURE_TASK_ENERGY)
+    validation = validate(
+        exact, seed=_stream(case, seed, _VALIDATION), progress=lambda share: progress(0.2 + 0.6 * share)
+    )
     progress(1.0)
     return Study(case, exact, validation, truncated.mean(axis=0))
-
-
-def save_summaries(studies: Sequence[Study], path: StrPath) -> None:
-    rows = [each.summary() for each in studies]
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(rows[0])
-    writer.writerows([f"{cell:.5g}" if isinstance(cell, float) else cell for cell in row.values()] for row in rows)
-    with written_whole(path) as file:
-        file.write(text.getvalue().encode())
 
 
 def _stream(case: Case, seed: int, purpose: int) -> np.random.SeedSequence:

@@ -17,8 +17,8 @@ SHORTEST_TRUNCATED_LENGTH_SCALE = 1e-3  # Truncating the spectrum takes a dense 
 LONGEST_LENGTH_SCALE = 1e3
 
 _CHUNK_PATHS = 500
-_CHUNK_WEIGHTS = 500_000
-_QUEUED_CHUNKS = 32  # for each thread
+_CHUNK_WEIGHTS = 500_000  # Complex tasks have many weights, and so come fewer to a chunk.
+_QUEUED_CHUNKS = 32  # for each thread; queueing them all would take memory for each
 
 
 def checked_search(
@@ -64,17 +64,15 @@ def simulate_quality(
     threads = usable_cores() if threads is None else named("threads", whole_number, threads, 1, 1024)
     key = checks.generator(seed).integers(2**63, size=2).tolist()
 
-    from incentive_env.rom.simulation import (
-        search,
-        tasks,  # Loading a fitted model should not have to import Numba.
-    )
+    from incentive_env.rom.simulation import search, tasks  # Loading a fitted model should not import Numba.
 
     quality = np.empty((paths, efforts))
     chunk = min(_CHUNK_PATHS, _CHUNK_WEIGHTS // tasks.bump_count(length_scale))
     points = tasks.grid_points(length_scale)
 
     def simulate_chunk(first: int) -> int:
-        rng, rows = np.random.default_rng([*key, first]), quality[first : first + chunk]
+        rng = np.random.default_rng([*key, first])
+        rows = quality[first : first + chunk]
         weights = tasks.draw_tasks(rng, length_scale, len(rows), modes)
         if searcher == "naive":
             search.search_naively(weights, length_scale, rng.random(rows.shape), rows)
