@@ -51,17 +51,17 @@ def checked_paths(paths: Any, fewest: int = MIN_FITTED_PATHS, lines: Sequence[in
     check_size("paths", count, efforts, MAX_FITTED_VALUES)
     array = array.astype(np.float64, order="C")
 
-    def place(row: np.intp) -> str:
+    def place(row: int) -> str:
         return f"row {row} of paths (counting from 0)" if lines is None else f"line {lines[row]}"
 
     unusable = ~(np.abs(array) <= 1e100)  # Variances must not overflow.
     if unusable.any():
-        row, column = np.unravel_index(unusable.argmax(), unusable.shape)
+        row, column = divmod(int(unusable.argmax()), efforts)
         value = "NaN" if np.isnan(array[row, column]) else array[row, column]
         raise ValueError(f"{place(row)} holds {value} at effort {column + 1}: quality must be finite, within ±1e100")
     falls = array[:, 1:] < array[:, :-1]
     if falls.any():
-        row, column = np.unravel_index(falls.argmax(), falls.shape)
+        row, column = divmod(int(falls.argmax()), efforts - 1)
         transposed = (array[1:] >= array[:-1]).all()
         raise ValueError(
             f"{place(row)} falls from {array[row, column]} to {array[row, column + 1]} at effort {column + 2}: "
