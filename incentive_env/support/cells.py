@@ -2,6 +2,7 @@
 
 import io
 import re
+from functools import partial
 from pathlib import Path
 from statistics import median_high
 from typing import TYPE_CHECKING
@@ -72,24 +73,28 @@ def _parse(text: str, categorical: bool) -> "pd.DataFrame":
     lines = _QUOTED.sub(lambda quoted: "x" * (len(quoted[0]) > 2), opening).split("\n")
     separator = _find_separator([line for line in lines if line.strip(_SEPARATORS + " ")])
     width = 1 + max(line.count(separator) for line in lines)
+    content = (separator * (width - 1) + '""\n' + text).encode()  # A line 0 makes pandas count rows as lines.
+    read = partial(
+        pd.read_csv,
+        sep=separator,
+        header=None,
+        names=range(1, width + 1),
+        na_filter=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        low_memory=False,  # In chunks, pandas cuts a long row short if it is the first of its chunk.
+    )
     try:
-        cells = pd.read_csv(
-            io.BytesIO((separator * (width - 1) + '""\n' + text).encode()),  # A line 0 tells pandas the width.
-            sep=separator,
-            header=None,
-            names=range(1, width + 1),
-            dtype="category" if categorical else object,
-            na_filter=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,  # In chunks, pandas cuts a long row short if it is the first of its chunk.
-        )
+        # pandas sorts the categories that it reads, which is slow where nearly every cell is different.
+        repeats = read(io.BytesIO(content), dtype=object, nrows=_OPENING).nunique() < 0.9 * _OPENING
+        kinds = {column: "category" if categorical and repeats[column] else object for column in repeats.index}
+        cells = read(io.BytesIO(content), dtype=kinds)
     except pd.errors.ParserError as error:
         raise ValueError(_parser_fault(str(error))) from None
     if '"' in text and len(cells) - 1 != text.count("\n") + (not text.endswith("\n")):  # Some cells span lines.
         breaks = sum(cells[column].str.count("\n").to_numpy() for column in cells)
         cells.index += np.cumsum(breaks) - breaks
-    cells = cells.apply(_stripped)
+    cells = cells.apply(_stripped_categories if categorical else _stripped)
     cells.attrs["separator"] = separator
     return cells
 
@@ -103,10 +108,18 @@ def _parser_fault(message: str) -> str:
 
 
 def _stripped(column: "pd.Series") -> "pd.Series":
-    if column.dtype != "category":
-        return column.map(str.strip).astype(object)
-    texts = column.cat.categories
-    return column if texts.equals(texts.str.strip()) else column.map(str.strip).astype("category")
+    return column.map(str.strip).astype(object)
+
+
+def _stripped_categories(column: "pd.Series") -> "pd.Series":
+    import pandas as pd
+
+    if column.dtype == object:
+        codes, texts = pd.factorize(column)
+        column = pd.Series(pd.Categorical.from_codes(codes, texts), column.index)
+    if all(text == text.strip() for text in column.cat.categories.tolist()):
+        return column
+    return _stripped_categories(_stripped(column))
 
 
 def _find_separator(lines: list[str]) -> str:

@@ -68,10 +68,8 @@ def _table_of(cells: np.ndarray, lines: list[int], places: list[int], separator:
     if _starts_with_header(cells, lines[0]):
         header, cells, lines = cells[0].tolist(), cells[1:], lines[1:]
     data = _data_columns(cells, header, places)
-    for labels in cells[:, : data[0] + 1].T:
-        if (row := _find_summary(labels.tolist())) is not None:
-            raise ValueError(f"line {lines[row]} is a summary ({labels[row]!r}): delete it, or rename it if it is data")
     _check_no_gaps(cells, data, lines, places)
+    _ask_about_row_labels(cells[:, : data[0] + 1], lines)
     names = header and [header[column] for column in data]
     table = _finite(Table(_numbers(cells[:, data], lines, separator), names, lines))
     if lines:
@@ -177,6 +175,15 @@ def _numbers(cells: np.ndarray, lines: list[int], separator: str) -> np.ndarray:
             "save the numbers with decimal points and no thousands separators"
         )
     return np.vectorize(number, otypes=[np.float64])(cells)
+
+
+def _ask_about_row_labels(cells: np.ndarray, lines: list[int]) -> None:
+    """Stop at a row that its first `cells` mark as a summary, by a name or by the lack of one."""
+    for labels in cells.T:
+        if (row := _find_summary(labels.tolist())) is not None:
+            raise ValueError(f"line {lines[row]} is a summary ({labels[row]!r}): delete it, or rename it if it is data")
+        if len(labels) > 2 and all(labels[:-1]) and not labels[-1]:
+            raise ValueError(f"line {lines[-1]} has no label: delete it if it is a total, or label it if it is data")
 
 
 def _ask_about_first_row(first: list[str], table: Table, labelled: bool) -> None:

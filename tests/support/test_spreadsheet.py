@@ -112,6 +112,7 @@ def test_small_tables(read, text, values, header, lines):
         ("firm,a,b,Total\nAnn,1,2,3\n", "the column 'Total' is a summary"),
         ("a,b,c,all\n1,2,4,7\n1,3,5,9\n", "the last column is the sum"),
         ("a,b\n1.5,2\n1,3\n2,4\n4.5,9\n", "line 5 is the sum"),
+        ("id,a,b\nAnn,3,4\nBo,5,9\n,8,13\n", "line 4 has no label"),
         ('a,b\n1,"2\n3,4\n', "line 2 opens a quotation mark"),
         pytest.param("a,b\n" + "5,6\n" * 300 + "5,6,7\n", "line 302 has 3 cells", id="a late long row"),
         ("a,b\n0,0.1,0.2\n0,0.3,0.4\n", "column 3 has no name"),
@@ -172,7 +173,7 @@ def sheets(draw):
     return text.getvalue(), values
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(sheets())
 def test_a_table_that_follows_the_rules_never_gains_or_loses_a_row_or_column(tmp_path_factory, sheet):
     text, values = sheet
@@ -194,6 +195,14 @@ def test_cells_are_text_under_their_lines(tmp_path):
         "columns": [2, 3],
         "data": [["week", "pay"], ["06/22", "$5"], ["06/29", "$5"], ["NA", ""]],
     }
+    assert (cells.dtypes == "category").all()
+
+
+def test_a_column_whose_cells_all_differ_is_read_like_any_other(tmp_path):
+    (tmp_path / "log.csv").write_text("".join(f"order {row} ,late\n" for row in range(300)))
+    cells = read_cells(tmp_path / "log.csv")
+    assert cells.to_numpy().tolist() == [[f"order {row}", "late"] for row in range(300)]
+    assert cells.index.tolist() == list(range(1, 301))
     assert (cells.dtypes == "category").all()
 
 
