@@ -2,7 +2,7 @@
 
 import io
 import pickle
-from collections.abc import Container
+from collections.abc import Iterable
 
 import cloudpickle
 import numpy as np
@@ -17,13 +17,14 @@ _MOVED = {
 }
 
 
-def pickled_attributes(owner: object, left_out: Container[str]) -> np.ndarray:
+def pickled_attributes(owner: object, left_out: Iterable[str]) -> np.ndarray:
     class Pickler(cloudpickle.Pickler):
         def persistent_id(self, value: object) -> str | None:
             return "owner" if value is owner else None  # as in a bound method, which must not bring a second copy
 
     state = object.__getstate__(owner)
     attributes = {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else vars(owner)  # A tuple adds slots.
+    left_out = {*left_out, "trained_on"}  # The file holds the market as plain data.
     file = io.BytesIO()
     Pickler(file).dump({name: value for name, value in attributes.items() if name not in left_out})
     return np.frombuffer(file.getvalue(), np.uint8)

@@ -2,11 +2,13 @@
 
 import copy
 import inspect
+import itertools
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import gymnasium
 import numpy as np
 from pydantic import ConfigDict, ValidationError, create_model
 
@@ -39,7 +41,7 @@ class Training:
         return training_seed(self.seed, self.markets_drawn)
 
     def make_env(self) -> IncentiveEnv:
-        return IncentiveEnv(**self.arguments.resolved())
+        return IncentiveEnv.of(self.arguments)
 
 
 class Agent:
@@ -56,11 +58,14 @@ class Agent:
     is_learner: ClassVar[bool] = True
     # Whether what it has learned holds for one incentive grid only.
     bound_to_grid: ClassVar[bool] = False
+    bound_to_levels: ClassVar[bool] = False  # Likewise for the bands of performance, whatever it observes.
     # The settings that it can play without. A built-in agent's file leaves them out where they are objects.
     training_only: ClassVar[tuple[str, ...]] = ()
     never_pickled: ClassVar[tuple[str, ...]] = ("problem",)  # the attributes that its file holds in other ways
     built_with: Mapping[str, Any]  # its settings, so that it can be built again when it is loaded
     trained_steps: int = 0
+    trained_on: Arguments | None = None  # the market that `evaluate` scores it on, where none is named
+    market_is_lost: bool = False  # It was trained, but comes from a file that does not say on what.
 
     def __new__(cls, *given: Any, **named: Any) -> Self:
         agent = super().__new__(cls)
@@ -86,15 +91,9 @@ class Agent:
 
     def train(self, training: Training) -> None:
         """Play `training.steps` steps on training markets."""
-        env, observation, truncated = training.make_env(), None, True
-        for step in range(1, training.steps + 1):
-            if truncated:
-                observation, _ = env.reset(seed=training.next_seed())
-                self.reset(observation)
-            action = self.act(observation)
-            next_observation, reward, _, truncated, _ = env.step(action)
-            self.learn(observation, action, reward, next_observation)
-            observation = next_observation
+        env = training.make_env()
+        episodes = (play_episode(self, env, training.next_seed()) for _ in itertools.count())
+        for step, _ in zip(range(1, training.steps + 1), itertools.chain.from_iterable(episodes), strict=False):
             training.progress(step)
 
     @classmethod
@@ -140,7 +139,7 @@ class Agent:
         if problem == self.problem:
             return self
         needed = ["outcomes", "action_mode", "observation_mode"]
-        needed += ["levels"] if problem.observation_mode == "level" else []
+        needed += ["levels"] if problem.observation_mode == "level" or self.bound_to_levels else []
         needed += ["incentive_range", "resolution"] if self.bound_to_grid else []
         for name in needed:
             if (own := getattr(self.problem, name)) != (asked := getattr(problem, name)):
@@ -158,12 +157,29 @@ class Agent:
         restore_attributes(self, state["pickle"])
 
 
+def play_episode(agent: Agent, env: gymnasium.Env, seed: int, learns: bool = True) -> Iterator[None]:
+    """Play one episode, pausing after each step."""
+    observation, _ = env.reset(seed=seed)
+    agent.reset(observation)
+    terminated = truncated = False
+    while not (terminated or truncated):
+        action = agent.act(observation)
+        next_observation, reward, terminated, truncated, _ = env.step(action)
+        if learns:
+            agent.learn(observation, action, float(reward), next_observation)
+        observation = next_observation
+        yield
+
+
 def _settings_of(kind: type[Agent]) -> list[inspect.Parameter]:
     return list(inspect.signature(kind.__init__).parameters.values())[3:]
 
 
 class Policy(Agent):
-    """An agent that has stopped learning, and so can play many held-out markets at once."""
+    """An agent that has stopped learning, and so can play many held-out markets at once.
+
+    One that remembers anything, or draws from `rng`, is given them one at a time.
+    """
 
     def act_in_all(self, observations: np.ndarray) -> np.ndarray:
         """An action for each row of `observations`."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from incentive_env.agents.seeds import Split, market_seed
+from incentive_env.engine.kernel import TIE
 from incentive_env.engine.optimum import GridTooLargeError, check_grid
 from incentive_env.env import IncentiveEnv
 from incentive_env.market import Market
@@ -20,9 +21,17 @@ class Episode:
 
     seed: int
     lengths: np.ndarray  # (stretches,) in steps
-    best_schedules: np.ndarray  # (stretches, outcomes)
     best_rewards: np.ndarray  # (stretches,)
     zero_rewards: np.ndarray  # (stretches,) the zero schedule's expected reward
+
+    def regrets(self, expected_rewards: np.ndarray) -> np.ndarray:
+        """Each step's regret, for a play with these expected rewards. A tie with the optimum has none."""
+        lost = self.best_rewards.repeat(self.lengths) - expected_rewards
+        return np.where(lost <= TIE, 0, lost)
+
+    def zero_regrets(self) -> np.ndarray:
+        """Each step's regret under the zero schedule, which scales the score."""
+        return self.regrets(self.zero_rewards.repeat(self.lengths))
 
 
 def has_optimum(arguments: Arguments) -> bool:
@@ -52,17 +61,17 @@ def stretches(env: IncentiveEnv, seed: int, stride: int = 1) -> Iterator[tuple[M
     yield market, arguments.horizon - start
 
 
-def episode_of(env: IncentiveEnv, seed: int, solve: bool) -> Episode:
-    zero, rows = np.zeros(env.arguments.outcomes), []
+def _episode(env: IncentiveEnv, seed: int, solvable: bool) -> Episode:
+    lengths, best_rewards, zero_rewards = [], [], []
     for market, length in stretches(env, seed):
-        best = market.optimum() if solve else None
-        schedule, reward = (best.schedule, best.reward) if best else (zero + np.nan, np.nan)
-        rows.append((length, schedule, reward, market.expected_reward(zero)))
-    return Episode(seed, *map(np.array, zip(*rows, strict=True)))
+        lengths.append(length)
+        best_rewards.append(market.optimum().reward if solvable else np.nan)
+        zero_rewards.append(market.expected_reward(np.zeros(env.arguments.outcomes)))
+    return Episode(seed, np.array(lengths), np.array(best_rewards), np.array(zero_rewards))
 
 
 def held_out(arguments: Arguments, split: Split, count: int) -> list[Episode]:
     """The first `count` episodes of a split."""
     check_horizon(arguments)
-    env, solvable = IncentiveEnv(**arguments.resolved()), has_optimum(arguments)
-    return [episode_of(env, market_seed(split, index), solvable) for index in range(count)]
+    env, solvable = IncentiveEnv.of(arguments), has_optimum(arguments)
+    return [_episode(env, market_seed(split, index), solvable) for index in range(count)]

@@ -1,23 +1,19 @@
 """Any agent's episodes as a Minari dataset, for offline RL. It needs the `[offline]` extra."""
 
-import base64
 import dataclasses
-import tempfile
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
-from incentive_env.agents.base import Agent
-from incentive_env.agents.baselines.yardsticks import Oracle
-from incentive_env.agents.episodes import check_horizon, episode_of, has_optimum
-from incentive_env.agents.evaluation.api import DEFAULT_ENV, DEFAULT_EPISODES, MAX_EPISODES, as_agent
-from incentive_env.agents.evaluation.play import player
+from incentive_env.agents.episodes import check_horizon
+from incentive_env.agents.evaluation.api import DEFAULT_EPISODES, MAX_EPISODES, as_agent
+from incentive_env.agents.evaluation.play import Players, Wrap, check_whole
+from incentive_env.agents.markets import as_plain, from_plain
 from incentive_env.agents.seeds import training_seed
 from incentive_env.env import IncentiveEnv
 from incentive_env.model.arguments import Arguments
@@ -40,32 +36,34 @@ _METADATA = ("algorithm_name", "author", "author_email", "code_permalink", "desc
 def record(
     agent: Any,
     dataset_id: str,
-    env: str = DEFAULT_ENV,
+    env: str | None = None,
     *,
     episodes: int = DEFAULT_EPISODES,
     seed: int = 0,
     metadata: Mapping[str, str] | None = None,
+    wrap: Wrap | None = None,
+    vec_normalize: Any = None,
     **arguments: Any,
 ) -> minari.MinariDataset:
-    """Store an agent's episodes as a new local Minari dataset. `arguments` go to the env.
+    """Store an agent's episodes as a new local Minari dataset.
 
-    `agent` is anything that `evaluate` takes, and plays as it does there. The markets are training markets, chosen by
-    `seed`, so `evaluate` stays a fair test of what is learned from the dataset. `metadata` may give Minari's
-    `algorithm_name`, `author`, `author_email`, `code_permalink` and `description`.
+    `agent`, `env`, `arguments`, `wrap` and `vec_normalize` are as in `evaluate`. The dataset holds the env's own
+    observations and actions, beneath any wrappers. The markets are training markets, chosen by `seed`, so `evaluate`
+    stays a fair test of what is learned from the dataset. `metadata` may give Minari's `algorithm_name`, `author`,
+    `author_email`, `code_permalink` and `description`.
     """
     episodes = named("episodes", whole_number, episodes, 1, MAX_EPISODES)
     seed = named("seed", whole_number, seed, 0)
     metadata = _checked_metadata(metadata or {})
     _check_unused(dataset_id)
-    playable, checked = as_agent(agent, env, arguments)
+    playable, checked = as_agent(agent, env, arguments, wrap, vec_normalize)
     check_horizon(checked)
-    if isinstance(playable, Oracle) and not has_optimum(checked):
-        raise ValueError("agent oracle needs the exact optimum, and this grid is too large for it")
     spec = _portable_spec(checked)
     # The episodes come from the env that the dataset will recover, and none is stored until all have been played.
     recovered = gymnasium.make(spec).unwrapped
     assert isinstance(recovered, IncentiveEnv)
-    buffers = [_play(playable, recovered, training_seed(seed, index + 1)) for index in range(episodes)]
+    players = Players(playable, wrap)
+    buffers = [_play(players, recovered, training_seed(seed, index + 1)) for index in range(episodes)]
     name = agent if isinstance(agent, str) else getattr(agent, "__name__", type(agent).__name__)
     defaults = {"algorithm_name": name, "description": f"{episodes:,} episode(s) of {name} on {spec.id}"}
     with warnings.catch_warnings():
@@ -95,48 +93,51 @@ def _check_unused(dataset_id: str) -> None:
         raise FileExistsError(f"dataset {dataset_id} already exists, in {folder}: choose another name or version")
 
 
-def _play(agent: Agent, env: IncentiveEnv, seed: int) -> minari.data_collector.EpisodeBuffer:
-    agent = player(agent, episode_of(env, seed, solve=isinstance(agent, Oracle)))  # Only the oracle reads optima.
-    steps, continuous = env.arguments.horizon, isinstance(env.action_space, spaces.Box)
-    observations, actions = _rows(env.observation_space, steps + 1), _rows(env.action_space, steps)
-    rewards = np.empty(steps)
-    observation, info = env.reset(seed=seed)
-    observations[0], infos = observation, [info]
-    agent.reset(observation)
-    for step in range(steps):
-        action = agent.act(observation)
-        played = _in_box(action) if continuous else action
-        next_observation, reward, _, _, info = env.step(played)
-        observations[step + 1], actions[step], rewards[step] = next_observation, played, reward
-        infos.append(info)
-        agent.learn(observation, action, reward, next_observation)
-        observation = next_observation
+def _play(players: Players, env: IncentiveEnv, seed: int) -> minari.data_collector.EpisodeBuffer:
+    steps, recorder = env.arguments.horizon, _Recorder(env)
+    players.play(recorder, seed)
+    check_whole(len(recorder.rewards), env.arguments)
     return minari.data_collector.EpisodeBuffer(
         seed=seed,
-        observations=observations,
-        actions=actions,
-        rewards=rewards,
+        observations=np.array(recorder.observations, env.observation_space.dtype),
+        actions=np.array(recorder.actions, env.action_space.dtype),
+        rewards=np.array(recorder.rewards),
         terminations=np.zeros(steps, bool),
         truncations=np.arange(steps) == steps - 1,
-        infos={name: np.array([each[name] for each in infos]) for name in info},
+        infos={name: np.array([info[name] for info in recorder.infos]) for name in recorder.infos[0]},
     )
 
 
-def _in_box(action: Any) -> Any:
-    """A schedule as the action space holds it. It is played in that form too, so that a replay rounds it alike."""
-    try:
-        return np.clip(action, -1, 1).astype(np.float32)
-    except (TypeError, ValueError):  # The env says what is wrong with it.
-        return action
+class _Recorder(gymnasium.Wrapper):
+    """Keeps one episode. It keeps copies, since an agent may edit an observation in place."""
 
+    def __init__(self, env: IncentiveEnv) -> None:
+        super().__init__(env)
+        self.arguments = env.arguments
 
-def _rows(space: spaces.Space, count: int) -> np.ndarray:
-    return np.empty((count, *(space.shape or ())), space.dtype)
+    def reset(self, **given: Any) -> Any:
+        observation, info = self.env.reset(**given)
+        self.observations, self.infos = [np.copy(observation)], [dict(info)]
+        self.actions: list[Any] = []
+        self.rewards: list[Any] = []
+        return observation, info
+
+    def step(self, action: Any) -> Any:
+        if self.arguments.action_mode == "schedule":
+            # It is played as the action space holds it, so that a replay rounds it alike.
+            with suppress(TypeError, ValueError):  # The env says what is wrong with it.
+                action = self.arguments.grid.as_action(action)
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self.observations.append(np.copy(observation))
+        self.actions.append(np.reshape(action, self.action_space.shape or ()).copy())
+        self.rewards.append(reward)
+        self.infos.append(dict(info))
+        return observation, reward, terminated, truncated, info
 
 
 def _portable_spec(arguments: Arguments) -> EnvSpec:
     """The env's spec with every argument as JSON, which Minari stores. It depends on no file and no default."""
-    kwargs = {name: _as_json(value) for name, value in arguments.resolved().items()}
+    kwargs = {name: as_plain(value) for name, value in arguments.resolved().items()}
     spec = dataclasses.replace(gymnasium.spec(IDS[arguments.preset]), kwargs=kwargs)
     if any(isinstance(model, QualityROM) for model in arguments.quality_models or ()):
         spec.entry_point = f"{__name__}:env_with_packed_models"
@@ -144,29 +145,11 @@ def _portable_spec(arguments: Arguments) -> EnvSpec:
     return spec
 
 
-def _as_json(value: Any) -> Any:
-    if isinstance(value, QualityROM):
-        with tempfile.TemporaryDirectory() as folder:
-            value.save(path := Path(folder, "model.npz"))
-            return {"npz": base64.b64encode(path.read_bytes()).decode()}
-    if isinstance(value, tuple):
-        return list(map(_as_json, value))
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-
-
-def _unpacked(model: Any) -> Any:
-    if not isinstance(model, dict):
-        return model
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "model.npz")).write_bytes(base64.b64decode(model["npz"]))
-        return QualityROM.load(path)
-
-
 # Stored datasets name these two functions, so they must keep their names and their module.
-def env_with_packed_models(quality_models: list[Any], **arguments: Any) -> IncentiveEnv:
+def env_with_packed_models(**arguments: Any) -> IncentiveEnv:
     """The env of a dataset that holds the user's own quality models."""
-    return IncentiveEnv(quality_models=list(map(_unpacked, quality_models)), **arguments)
+    return IncentiveEnv(**from_plain(arguments))
 
 
-def vector_env_with_packed_models(quality_models: list[Any], **arguments: Any) -> IncentiveVectorEnv:
-    return IncentiveVectorEnv(quality_models=list(map(_unpacked, quality_models)), **arguments)
+def vector_env_with_packed_models(**arguments: Any) -> IncentiveVectorEnv:
+    return IncentiveVectorEnv(**from_plain(arguments))

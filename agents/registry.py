@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from incentive_env.agents.base import Agent, Training, ignore
-from incentive_env.agents.baselines.yardsticks import Oracle
+from incentive_env.agents.baselines.yardsticks import Yardstick
 from incentive_env.agents.episodes import has_optimum
+from incentive_env.agents.markets import MODES as MODES
+from incentive_env.agents.markets import preset_of as preset_of
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.seeds import agent_seed
 from incentive_env.model.arguments import Arguments
-from incentive_env.model.presets import IDS
 from incentive_env.support.checks import named, unknown_name, whole_number
-
-MODES = ("action_mode", "observation_mode")
 
 # Each is imported only when it is asked for: torch takes seconds, and may not be installed.
 BUILT_IN = {
@@ -33,15 +32,6 @@ BUILT_IN = {
     "td3": "sb3.agent:TD3Agent",
     "dqn": "sb3.agent:DQNAgent",
 }
-
-
-def preset_of(env_id: Any) -> str:
-    """The preset that an id names, with its `incentive_env:` prefix or without."""
-    presets = {name.lower(): preset for preset, name in IDS.items()}
-    name = str(env_id).removeprefix("incentive_env:")
-    if name.lower() not in presets:
-        raise ValueError(unknown_name("env", name, IDS.values()))
-    return presets[name.lower()]
 
 
 def agent_class(name: str) -> type[Agent]:
@@ -88,8 +78,8 @@ class Recipe:
         """`settings` may also hold `steps` and the two modes."""
         arguments = with_modes(kind, arguments, settings)
         settings = {name: value for name, value in settings.items() if name not in MODES}
-        if issubclass(kind, Oracle) and not has_optimum(arguments):
-            raise ValueError("agent oracle needs the exact optimum, and this grid is too large for it")
+        if issubclass(kind, Yardstick) and kind.needs_optimum and not has_optimum(arguments):
+            raise ValueError(f"agent {name_of(kind)} needs the exact optimum, and this grid is too large for it")
         try:
             if kind.is_learner:
                 own_steps = settings.pop("steps", kind.default_steps(arguments))
@@ -117,6 +107,7 @@ class Recipe:
 
         agent.train(Training(self.arguments, self.steps, seed, note, log))
         agent.trained_steps = agent.trained_steps or self.steps
+        agent.trained_on = self.arguments
         return agent
 
 

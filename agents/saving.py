@@ -12,13 +12,15 @@ import numpy as np
 
 from incentive_env.agents.attributes import pickled_attributes, restore_attributes
 from incentive_env.agents.base import Agent
+from incentive_env.agents.markets import as_plain, from_plain
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import BUILT_IN, agent_class, build_agent, name_of
 from incentive_env.agents.trust import foreign_classes
+from incentive_env.model.arguments import Arguments
 from incentive_env.support.storage import StrPath, load_arrays, save_arrays
 
 FORMAT = "trained agent"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 does not hold the agent's market.
 
 
 def save_agent(agent: Agent, path: StrPath | IO[bytes]) -> None:
@@ -32,12 +34,19 @@ def save_agent(agent: Agent, path: StrPath | IO[bytes]) -> None:
             arrays["settings"], settings = np.frombuffer(cloudpickle.dumps(settings), np.uint8), {}
         if _inherits_built_in_state(type(agent)):
             arrays["attributes"] = pickled_attributes(agent, agent.never_pickled)
+    market = {}
+    for key, value in agent.trained_on.resolved().items() if agent.trained_on else ():
+        if isinstance(value, np.ndarray):
+            arrays[f"market.{key}"] = value
+        else:
+            market[key] = as_plain(value)
     description = {
         "agent": name,
         "problem": dataclasses.asdict(agent.problem),
         "seed": agent.seed,
         "trained_steps": agent.trained_steps,
         "settings": settings,
+        "market": None if agent.market_is_lost else market,
         "arrays": list(arrays),
     }
     save_arrays(path, FORMAT, FORMAT_VERSION, {"description": json.dumps(description, default=_as_json), **arrays})
@@ -67,9 +76,16 @@ def load_agent(path: StrPath | IO[bytes], kind: type[Agent] | None = None, *, tr
     agent = build_agent(kind, problem, description["seed"], settings)
     if "attributes" in pickles:
         restore_attributes(agent, pickles["attributes"])
-    agent.restore({name.removeprefix("state."): array for name, array in arrays.items()})
+    agent.restore(_under("state.", arrays))
+    market = description.get("market")
+    agent.market_is_lost = market is None
+    agent.trained_on = Arguments.parse(from_plain(market) | _under("market.", arrays)) if market else None
     agent.trained_steps = description["trained_steps"]
     return agent
+
+
+def _under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _refuse_code(path: StrPath | IO[bytes], name: str, settings: dict[str, Any]) -> None:

@@ -45,6 +45,8 @@ class CMAES(Agent):
         self._optimizer = kind(
             self.mean.copy(), self.sigma, seed=int(self.rng.integers(2**31)), population_size=self.population
         )
+        # CMA caps this learning rate and SepCMA does not: in a large population a variance falls below 0, giving NaN.
+        self._optimizer._cmu = min(self._optimizer._cmu, 1 - self._optimizer._c1)
         self._generation: list[tuple[np.ndarray, float]] = []
         self._recent_bests: deque[float] = deque(maxlen=_RECENT)
 

@@ -39,7 +39,7 @@ class Tabular(Agent):
 
     action_modes = ("adjust", "schedule")
     observation_modes = ("level", "history")
-    bound_to_grid = True
+    bound_to_grid = bound_to_levels = True
 
     def __init__(
         self,

@@ -1,16 +1,16 @@
 """Agents that may read the market, and show what a score means: doing nothing, never adapting, and perfection."""
 
 import math
-from collections.abc import Iterator, Mapping
-from itertools import chain, repeat
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
 from incentive_env.agents.base import Agent, Policy, Training
-from incentive_env.agents.episodes import Episode, stretches
+from incentive_env.agents.episodes import stretches
 from incentive_env.agents.problem import Problem
 from incentive_env.engine.kernel import TIE
+from incentive_env.env import IncentiveEnv
 from incentive_env.support.checks import count
 
 # An episode with more shifts than this is sampled at about this many evenly spaced steps.
@@ -22,6 +22,10 @@ class Yardstick(Agent):
 
     observation_modes = ("history", "level")
     is_learner = False
+    needs_optimum: ClassVar[bool] = False
+
+    def face(self, env: Any) -> None:
+        """Before each episode, a yardstick is shown the env that it is about to play."""
 
     def train(self, training: Training) -> None:
         pass
@@ -46,11 +50,13 @@ class NoIncentive(Yardstick, Policy):
 class Oracle(Yardstick):
     """Each step's optimum."""
 
-    def foresee(self, episode: Episode) -> None:
-        self._plan: Iterator[np.ndarray] = chain.from_iterable(map(repeat, episode.best_schedules, episode.lengths))
+    needs_optimum = True
+
+    def face(self, env: IncentiveEnv) -> None:
+        self.env = env
 
     def act(self, observation: Any) -> np.ndarray:
-        return next(self._plan).astype(np.float32)
+        return self.env.market.optimum().schedule.astype(np.float32)
 
 
 class Fixed(Yardstick, Policy):

@@ -1,23 +1,26 @@
 """Playing held-out markets, by the protocol: each from a copy of the agent as it was trained."""
 
-import copy
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
+import gymnasium
 import numpy as np
 
-from incentive_env.agents.base import Agent, Policy
-from incentive_env.agents.baselines.yardsticks import Oracle
+from incentive_env.agents.base import Agent, Policy, ignore, play_episode
+from incentive_env.agents.baselines.yardsticks import Yardstick
 from incentive_env.agents.episodes import Episode
-from incentive_env.agents.evaluation.scores import Evaluation, shortfall
+from incentive_env.agents.evaluation.adapters import Model
+from incentive_env.agents.evaluation.copies import Copier, Snapshot
+from incentive_env.agents.evaluation.scores import Evaluation
+from incentive_env.agents.markets import market_name
 from incentive_env.agents.seeds import play_seed
 from incentive_env.engine.build import market_bytes
 from incentive_env.env import IncentiveEnv
 from incentive_env.model.arguments import Arguments
 from incentive_env.vector import IncentiveVectorEnv
 
-Player = TypeVar("Player", bound=Agent)
+Wrap = Callable[[gymnasium.Env], gymnasium.Env]
 
 AVERAGED_RUNS = 10  # as in Hermoso and Lopes Cardoso's Figure 2
 
@@ -25,93 +28,156 @@ _CURVE_POINTS = 2000
 _GROUP_BYTES = 2**27  # what the markets that a policy plays at once may take, with their traces
 
 
-def player(agent: Player, episode: Episode) -> Player:
-    """The agent that plays a held-out market: a copy, with chance of its own. A policy's copy shares its networks."""
-    twin = copy.copy(agent) if isinstance(agent, Policy) else copy.deepcopy(agent)
-    twin.rng = np.random.default_rng(play_seed(agent.seed, episode.seed))
-    if isinstance(twin, Oracle):
-        twin.foresee(episode)
-    return twin
-
-
 def play(
-    agent: Agent, arguments: Arguments, episodes: Sequence[Episode], progress: Callable[[int], None] = lambda done: None
+    agent: Agent,
+    arguments: Arguments,
+    episodes: Sequence[Episode],
+    progress: Callable[[int], None] = ignore,
+    wrap: Wrap | None = None,
 ) -> Evaluation:
     """Score `agent` on `episodes`, which leaves it as it was. `progress` is told how many are done."""
-    horizon, size = arguments.horizon, 1
-    if isinstance(agent, Policy):
-        size = max(_GROUP_BYTES // (market_bytes(arguments) + _Trace.bytes_per_market(arguments)), 1)
-    else:
-        env = IncentiveEnv(**arguments.resolved())
-    final = slice(horizon - math.ceil(horizon / 10), None)
-    totals, regret_curves, first_runs = [], np.zeros(()), list[tuple[np.ndarray, np.ndarray]]()
-    for first in range(0, len(episodes), size):
-        group = episodes[first : first + size]
-        trace = _Trace(arguments, len(group))
-        if isinstance(agent, Policy):
-            _play_together(player(agent, group[0]), arguments, group, trace)
-        else:
-            _play_alone(player(agent, group[0]), env, group[0], trace)
-        for column, episode in enumerate(group):
-            reward, expected, performance, cost = trace.figures[:, :, column].T
-            best = episode.best_rewards.repeat(episode.lengths)
-            regret, zero_regret = (
-                shortfall(best, expected),
-                shortfall(best, episode.zero_rewards.repeat(episode.lengths)),
-            )
-            sums = regret.sum(), zero_regret.sum(), regret[final].sum(), zero_regret[final].sum()
-            totals.append((*sums, reward.mean(), performance.mean(), performance[final].mean(), cost.mean()))
-            regret_curves = regret_curves + regret.cumsum()[trace.kept]
-            if len(first_runs) < AVERAGED_RUNS:
-                first_runs.append((performance[trace.kept], trace.schedules[:, column].copy()))
-        progress(first + len(group))
-    performances, schedules = zip(*first_runs, strict=True)
-    curves = (
-        trace.kept + 1,
-        regret_curves / len(episodes),
-        np.mean(performances, 0),
-        np.mean(schedules, 0),
-        schedules[0],
+    final = slice(arguments.horizon - math.ceil(arguments.horizon / 10), None)
+    kept = _kept_steps(arguments.horizon)
+    by_market, regret_curves, performance_curves, schedule_curves = [], np.zeros(len(kept)), [], []
+    for episode, (trace, column) in zip(episodes, _traces(Players(agent, wrap), arguments, episodes), strict=True):
+        regrets, zero_regrets = episode.regrets(trace.expected_rewards[:, column]), episode.zero_regrets()
+        performances = trace.performances[:, column]
+        by_market.append(
+            {
+                "regrets": regrets.sum(),
+                "zero_regrets": zero_regrets.sum(),
+                "final_regrets": regrets[final].sum(),
+                "final_zero_regrets": zero_regrets[final].sum(),
+                "rewards": trace.rewards[:, column].mean(),
+                "performances": performances.mean(),
+                "final_performances": performances[final].mean(),
+                "incentive_costs": trace.incentive_costs[:, column].mean(),
+            }
+        )
+        regret_curves += regrets.cumsum()[kept]
+        if len(by_market) <= AVERAGED_RUNS:
+            performance_curves.append(performances[kept])
+            schedule_curves.append(trace.schedules[:, column].copy())
+        progress(len(by_market))
+    return Evaluation(
+        market=market_name(arguments),
+        market_seeds=np.array([episode.seed for episode in episodes], np.uint64),
+        steps=kept + 1,
+        regret_curve=regret_curves / len(episodes),
+        performance_curve=np.mean(performance_curves, axis=0),
+        schedule_curve=np.mean(schedule_curves, axis=0),
+        first_schedules=schedule_curves[0],
+        **{name: np.array([figures[name] for figures in by_market]) for name in by_market[0]},
     )
-    seeds = np.array([episode.seed for episode in episodes], np.uint64)
-    return Evaluation(*[seeds, *np.array(totals).T, *curves])
+
+
+class Players:
+    """The copies of an agent, and of its wrappers, that play one market each."""
+
+    def __init__(self, agent: Agent, wrap: Wrap | None) -> None:
+        self.agent, self.wrap, self._copier = agent, wrap, Copier(agent)
+
+    def new(self, seed: int) -> Any:
+        """The copy for the market with this seed, with chance of its own."""
+        player = self._copier.copy()
+        player.rng = np.random.default_rng(play_seed(self.agent.seed, seed))
+        player.trained_on = None  # It tells how providers respond.
+        return player
+
+    def play(self, env: gymnasium.Env, seed: int) -> None:
+        player = self.new(seed)
+        if isinstance(player, Yardstick):
+            player.face(env.unwrapped)
+        for _ in play_episode(player, wrapped(env, self.wrap), seed, learns=not isinstance(player, Policy)):
+            pass
+        self.check_unchanged()
+
+    def check_unchanged(self) -> None:
+        self._copier.check_unchanged()
+
+
+def wrapped(env: gymnasium.Env, wrap: Wrap | None) -> gymnasium.Env:
+    """`env` behind the user's wrappers. Statistics that `wrap` holds are copied, as an agent's memory is."""
+    if wrap is None:
+        return env
+    outer = Copier(wrap).copy()(env) if callable(wrap) else None
+    if not isinstance(outer, gymnasium.Env) or outer.unwrapped is not env.unwrapped:
+        raise ValueError("wrap must be a function that takes an env, and returns that same env behind wrappers")
+    return outer
+
+
+class Watched(gymnasium.Wrapper):
+    """Tells `note` of each step as the env itself saw it, whatever wrappers are put around this one."""
+
+    def __init__(self, env: IncentiveEnv, note: Callable[[int, float, dict[str, Any]], None]) -> None:
+        super().__init__(env)
+        self.note, self.steps = note, 0
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        self.note(self.steps, float(result[1]), result[4])
+        self.steps += 1
+        return result
+
+
+def check_whole(steps: int, arguments: Arguments) -> None:
+    if steps != arguments.horizon:
+        raise ValueError(f"wrap ended an episode after {steps:,} of {arguments.horizon:,} steps: set horizon instead")
 
 
 class _Trace:
-    """Each step's figures in a group of markets, and the schedules at the steps that curves keep."""
+    """Each step's figures (steps, markets), and the schedules (kept steps, markets, outcomes)."""
 
     def __init__(self, arguments: Arguments, markets: int) -> None:
         self.stride = math.ceil(arguments.horizon / _CURVE_POINTS)
-        self.kept = np.minimum(np.arange(0, arguments.horizon, self.stride) + self.stride, arguments.horizon) - 1
-        self.figures = np.empty((arguments.horizon, 4, markets))
-        self.schedules = np.empty((len(self.kept), markets, arguments.outcomes))
-
-    @staticmethod
-    def bytes_per_market(arguments: Arguments) -> int:
-        return 8 * (4 * arguments.horizon + _CURVE_POINTS * arguments.outcomes)
+        figures = np.empty((4, arguments.horizon, markets))
+        self.rewards, self.expected_rewards, self.performances, self.incentive_costs = figures
+        self.schedules = np.empty((math.ceil(arguments.horizon / self.stride), markets, arguments.outcomes))
 
     def add(self, step: int, reward: Any, info: dict[str, Any]) -> None:
-        self.figures[step].flat = np.array(
-            (reward, info["expected_reward"], info["performance"], info["incentive_cost"])
-        )
+        self.rewards[step] = reward
+        self.expected_rewards[step] = info["expected_reward"]
+        self.performances[step] = info["performance"]
+        self.incentive_costs[step] = info["incentive_cost"]
         self.schedules[step // self.stride] = info["schedule"]
 
 
-def _play_alone(agent: Agent, env: IncentiveEnv, episode: Episode, trace: _Trace) -> None:
-    observation, _ = env.reset(seed=episode.seed)
-    agent.reset(observation)
-    for step in range(env.arguments.horizon):
-        action = agent.act(observation)
-        next_observation, reward, _, _, info = env.step(action)
-        trace.add(step, reward, info)
-        agent.learn(observation, action, reward, next_observation)
-        observation = next_observation
+def _kept_steps(horizon: int) -> np.ndarray:
+    """The steps that curves keep: the last of each stride."""
+    stride = math.ceil(horizon / _CURVE_POINTS)
+    return np.minimum(np.arange(0, horizon, stride) + stride, horizon) - 1
 
 
-def _play_together(policy: Policy, arguments: Arguments, episodes: Sequence[Episode], trace: _Trace) -> None:
-    envs = IncentiveVectorEnv(len(episodes), **arguments.resolved())
-    observations, _ = envs.reset(seed=[episode.seed for episode in episodes])
+def _traces(players: Players, arguments: Arguments, episodes: Sequence[Episode]) -> Iterator[tuple[_Trace, int]]:
+    """For each episode, the trace of its play and its column there."""
+    seeds = [episode.seed for episode in episodes]
+    if isinstance(players.agent, Policy) and players.wrap is None:
+        trace_bytes = 8 * (4 * arguments.horizon + _CURVE_POINTS * arguments.outcomes)
+        size = max(_GROUP_BYTES // (market_bytes(arguments) + trace_bytes), 1)
+        while seeds and (trace := _play_together(players, arguments, seeds[:size])):
+            yield from ((trace, column) for column in range(len(seeds[:size])))
+            seeds = seeds[size:]
+    env = IncentiveEnv.of(arguments)
+    for seed in seeds:
+        trace = _Trace(arguments, 1)
+        watched = Watched(env, trace.add)
+        players.play(watched, seed)
+        check_whole(watched.steps, arguments)
+        yield trace, 0
+
+
+def _play_together(players: Players, arguments: Arguments, seeds: list[int]) -> _Trace | None:
+    """None if the policy remembers anything or draws from `rng`, for then one market's play would bear on another's."""
+    policy, trace = players.new(seeds[0]), _Trace(arguments, len(seeds))
+    # A recurrent model's own memory has a row for each market.
+    snapshot = Snapshot(policy.model if isinstance(policy, Model) else policy)
+    envs = IncentiveVectorEnv.of(arguments, len(seeds))
+    observations, _ = envs.reset(seed=list(seeds))
     policy.start_all()
     for step in range(arguments.horizon):
         observations, rewards, _, _, infos = envs.step(policy.act_in_all(observations))
         trace.add(step, rewards, infos)
+        if step in (0, arguments.horizon - 1) and snapshot.has_changed():
+            players.check_unchanged()
+            return None
+    return trace

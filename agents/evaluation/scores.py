@@ -1,13 +1,12 @@
-"""How an agent did on held-out markets: regret and score, and bootstrap intervals for them."""
+"""How an agent did on held-out markets: regret and score, and intervals for them."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
-from incentive_env.engine.kernel import TIE
-
 CONFIDENCE = 0.95
-_RESAMPLES = 4000
+LEAST_MARKETS = 5  # for an interval: fewer tell too little of how markets differ
 
 # The figures of a row of results, in order.
 FIGURES = ("score", "final_score", "regret", "reward", "performance", "final_performance", "incentive_cost")
@@ -21,11 +20,6 @@ def score_of(regret: np.ndarray | float, zero_regret: np.ndarray | float) -> np.
 def share_of(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
     """`part` / `whole`, or NaN where `whole` is not above 0."""
     return part / np.where(np.asarray(whole) > 0, whole, np.nan)
-
-
-def shortfall(best: np.ndarray, earned: np.ndarray) -> np.ndarray:
-    """Each step's regret. A reward that ties with the optimum's has none."""
-    return np.where(best - earned <= TIE, 0, best - earned)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +42,10 @@ class Evaluation:
     performance_curve: np.ndarray  # averaged over the first ten markets
     schedule_curve: np.ndarray  # likewise, with a column per outcome
     first_schedules: np.ndarray  # those played in the first market
+    market: str = ""  # the env's id, and the arguments that differ from its own; "" in a result of format version 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "market", str(self.market))  # `arrays` gives it as an array.
 
     @property
     def score(self) -> float:
@@ -79,8 +77,9 @@ class Evaluation:
         return float(self.incentive_costs.mean())
 
     def score_interval(self) -> tuple[float, float]:
-        """A 95% bootstrap interval over the markets."""
-        return ratio_interval(self.zero_regrets - self.regrets[None], self.zero_regrets)
+        """A 95% interval over the markets. It is NaN with under five of them."""
+        low, high = ratio_interval(self.zero_regrets - self.regrets[None], self.zero_regrets)
+        return low, float(np.minimum(high, 1))
 
     def by_market(self) -> dict[str, np.ndarray]:
         """Each of `FIGURES`, for each market."""
@@ -88,33 +87,37 @@ class Evaluation:
         return dict(zip(FIGURES, (*scores, *(getattr(self, f"{name}s") for name in FIGURES[2:])), strict=True))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
 
     def __repr__(self) -> str:
-        return f"Evaluation({', '.join(f'{name}={getattr(self, name):.4g}' for name in FIGURES)})"
+        figures = ", ".join(f"{name}={getattr(self, name):.4g}" for name in FIGURES)
+        return f"Evaluation({figures}, market={self.market!r})"
 
 
-def ratio_interval(values: np.ndarray, scale: np.ndarray) -> tuple[float, float]:
-    """A bootstrap interval for mean(values) / mean(scale), with `values` seeds x markets and `scale` one per market.
+def ratio_interval(values: np.ndarray, scale: np.ndarray) -> tuple[Any, Any]:
+    """An interval for mean(values) / mean(scale), with `values` (seeds, markets) and `scale` (markets,).
 
-    Every seed plays the same markets, so rows and columns are resampled, each on their own, and never single cells.
+    With further axes in front of `values`, the ends are arrays of that shape.
+
+    Every seed plays the same markets, so the error has two parts: which markets were drawn, and which seeds. Each is
+    a Student's t interval for the ratio's linear part, and their widths add as the sides of a right angle do.
     """
-    from scipy.stats import bootstrap  # slow to import
+    from scipy.special import stdtrit  # slow to import
 
-    seeds, markets = values.shape
-    if values.size == 1 or np.isnan(values).any() or not scale.sum() > 0:
-        return np.nan, np.nan
-
-    def ratio(rows: np.ndarray, columns: np.ndarray, axis: int) -> np.ndarray:
-        by_market = np.take_along_axis(values[rows].mean(axis=-2), columns, axis=-1)
-        return share_of(by_market.sum(axis=-1), scale[columns].sum(axis=-1))
-
-    # SciPy wants two observations or more, and resampling one that is given twice changes nothing.
-    indices = [np.arange(max(size, 2)) % size for size in (seeds, markets)]
-    batch = max(4_000_000 // values.size, 1)
-    ratios = bootstrap(
-        indices, ratio, n_resamples=_RESAMPLES, batch=batch, vectorized=True, method="percentile", rng=0
-    ).bootstrap_distribution
-    # A resample may hold only markets on which doing nothing is optimal; it has no score.
-    low, high = np.nanquantile(ratios, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-    return float(low), float(high)
+    seeds, markets = values.shape[-2:]
+    ratio = share_of(values.mean(axis=(-2, -1)), scale.mean())
+    width = np.nan * ratio
+    if markets >= LEAST_MARKETS:
+        level = (1 + CONFIDENCE) / 2
+        errors = share_of(values - ratio[..., None, None] * scale, scale.mean())
+        by_market, by_seed = errors.mean(axis=-2, keepdims=True), errors.mean(axis=-1, keepdims=True)
+        # Regrets are skewed, so a few markets often lack the worst kind, and plain t then holds only 90% of the time.
+        allowance = 1 + 2 / markets
+        width = allowance * stdtrit(markets - 1, level) * np.sqrt(by_market.var(axis=(-2, -1), ddof=1) / markets)
+        if seeds > 1:
+            # Luck in single episodes makes seeds differ too, and the markets' part has counted that.
+            luck = ((errors - by_market - by_seed) ** 2).sum(axis=(-2, -1)) / ((seeds - 1) * (markets - 1))
+            variance = np.maximum(by_seed.var(axis=(-2, -1), ddof=1) - luck / markets, 0)
+            width = np.hypot(width, stdtrit(seeds - 1, level) * np.sqrt(variance / seeds))
+    low, high = ratio - width, ratio + width
+    return (low, high) if values.ndim > 2 else (float(low), float(high))

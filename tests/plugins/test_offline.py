@@ -97,6 +97,27 @@ def test_a_learner_starts_each_episode_as_trained_and_is_left_so():
     assert agent.lessons == 5
 
 
+def test_a_function_starts_each_episode_with_the_memory_that_it_had():
+    seen = [None]
+
+    def act(observation):
+        seen.append(observation)
+        return np.full(7, len(seen) / 100)
+
+    for episode in reloaded(act):
+        assert_array_equal(np.rint(episode.actions[:, 0] * 100), np.arange(HORIZON) + 2)
+
+
+def test_an_agent_is_recorded_on_its_own_market_and_beneath_its_wrappers():
+    def wrap(env):
+        return gymnasium.wrappers.TransformAction(env, lambda action: -action, env.action_space)
+
+    dataset = reloaded(train(Counter, DRIFT, steps=50, providers=9), None, wrap=wrap)
+    arguments = dataset.recover_environment().unwrapped.arguments
+    assert (arguments.preset, arguments.providers, dataset[0].actions[0, 0]) == ("drift", 9, -0.5)
+    assert_replays(dataset, dataset.recover_environment())
+
+
 def test_arguments_that_were_arrays_are_recovered():
     arguments = {
         "costs": np.outer([0.1, 0.3, 0.6], [0, 0.5, 1]).astype(np.float32),

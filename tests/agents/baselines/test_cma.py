@@ -45,6 +45,14 @@ def test_a_long_run_on_a_flat_reward_stays_finite():
     assert np.isfinite(agent.act(None)).all()
 
 
+@pytest.mark.parametrize(("outcomes", "population"), [(2, 200), (7, 100), (7, 500)])
+def test_a_large_population_finds_the_top_too(outcomes, population):
+    agent, top = train("cmaes", outcomes=outcomes, settings={"population": population}), np.linspace(0, 0.1, outcomes)
+    with np.errstate(invalid="raise"):
+        play(agent, lambda action: -((action - top) ** 2).sum(), 15 * population)
+    np.testing.assert_allclose(agent.mean, top, atol=0.01)
+
+
 def test_a_saved_agent_keeps_its_mean(tmp_path):
     agent = train("cmaes", steps=100)
     save_agent(agent, tmp_path / "agent.npz")

@@ -8,7 +8,6 @@ from naive_market import NaiveMarket
 from incentive_env import IncentiveEnv, Market
 from incentive_env.agents import Agent, Policy, evaluate, load_agent, save_agent, train
 from incentive_env.agents.baselines.tabular import Tabular
-from incentive_env.agents.evaluation.scores import ratio_interval
 from incentive_env.agents.seeds import market_seed, training_seed
 from incentive_env.support.storage import save_arrays
 
@@ -111,18 +110,6 @@ def test_no_market_is_shared_between_seeds_or_splits():
     seeds += [market_seed(split, index) for split in ("validation", "test") for index in range(130)]
     assert np.diff(sorted(seeds)).min() > 10**6  # so they stay apart when a vector env counts up from one
     assert len({Market(seed=seed, providers=1).costs.tobytes() for seed in seeds}) == 650
-
-
-def test_the_interval_counts_both_seeds_and_markets():
-    rng, held = np.random.default_rng(0), 0
-    for _ in range(150):
-        values = rng.normal(size=(12, 1)) + rng.normal(size=12) + 0.3 * rng.normal(size=(12, 12))
-        low, high = ratio_interval(values, np.ones(12))
-        held += low <= 0 <= high
-    assert 0.88 <= held / 150 <= 0.99
-    for values in (rng.normal(size=(400, 1)), rng.normal(size=(1, 400))):
-        normal_theory = values.mean() + np.array([-1.96, 1.96]) * values.std() / 20
-        np.testing.assert_allclose(ratio_interval(values, np.ones(values.shape[1])), normal_theory, atol=0.01)
 
 
 @pytest.mark.parametrize("name", ["none", "fixed", "oracle", "tabular", "cmaes", "surrogate"])
@@ -235,8 +222,23 @@ def test_a_presets_quality_models_stay_off():
     assert off.regret == evaluate("tabular", **own).regret
 
 
+@pytest.mark.parametrize("name", ["planted:Net", "planted:", "planted:Net\n", "torch.utils.bottleneck.__main__:main"])
+def test_a_built_in_agents_file_imports_nothing_that_it_names(name, tmp_path):
+    agent = train("cmaes")
+    agent.built_with = {"policy_kwargs": {"activation_fn": name}}
+    save_agent(agent, tmp_path / "agent.npz")
+    for kind in (None, type(agent)):
+        with pytest.raises(ValueError, match="pass trust=True"):
+            load_agent(tmp_path / "agent.npz", kind)
+
+
+def test_a_trusted_file_imports_its_own_class(tmp_path):
+    save_agent(train(Counting, steps=3), tmp_path / "agent.npz")
+    assert len(load_agent(tmp_path / "agent.npz", trust=True).rewards) == 3
+
+
 def test_a_damaged_or_newer_agent_file_is_refused(tmp_path):
-    save_arrays(tmp_path / "newer.npz", "trained agent", 2, {})
+    save_arrays(tmp_path / "newer.npz", "trained agent", 3, {})
     (tmp_path / "cut.npz").write_bytes((tmp_path / "newer.npz").read_bytes()[:99])
     for name, message in (("newer.npz", "upgrade"), ("cut.npz", "damaged")):
         with pytest.raises(ValueError, match=message):
@@ -257,6 +259,8 @@ def test_a_damaged_or_newer_agent_file_is_refused(tmp_path):
         (lambda: train(Counting, settings={"rate": "fast"}), "rate must be a valid number"),
         (lambda: train("tabular", settings={"temperature": 0}), "temperature must"),
         (lambda: train("tabular", steps=-1), "steps must"),
+        (lambda: evaluate(train("tabular", observation_mode="history"), levels=50), "built for levels=5"),
+        (lambda: evaluate(train("tabular"), levels=50), "built for levels=5"),
         (lambda: evaluate(train("tabular"), outcomes=3), "built for outcomes=7"),
         (lambda: evaluate(train("tabular"), resolution=0.2), "built for resolution=0.1"),
     ],
