@@ -1,11 +1,14 @@
-"""A user's agent's attributes as a pickle, to be put back on a newly built one."""
+"""What an agent's file keeps of it. By default that is a pickle of its attributes, for a newly built one to take up."""
 
 import io
 import pickle
-from collections.abc import Iterable
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import cloudpickle
 import numpy as np
+
+from incentive_env.model.arguments import Arguments
 
 # A pickle names each class by its module. These are where version 1 of a saved agent found ours.
 _MOVED = {
@@ -17,14 +20,33 @@ _MOVED = {
 }
 
 
-def pickled_attributes(owner: object, left_out: Iterable[str]) -> np.ndarray:
+class Storable:
+    """The part of `Agent` that `save_agent` and `load_agent` use."""
+
+    # The settings that it can play without. A built-in agent's file leaves them out where they are objects.
+    training_only: ClassVar[tuple[str, ...]] = ()
+    never_pickled: ClassVar[tuple[str, ...]] = ("problem",)  # the attributes that its file holds in other ways
+    trained_steps: int = 0
+    trained_on: Arguments | None = None  # the market that `evaluate` scores it on, where none is named
+    market_is_lost: bool = False  # It comes from a file that does not say what it was trained on.
+
+    def state(self) -> dict[str, Any]:
+        """What it has learned, as arrays by name."""
+        return {"pickle": pickled_attributes(self)}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Take up what `state` returned, in a newly built agent with the same settings."""
+        restore_attributes(self, state["pickle"])
+
+
+def pickled_attributes(owner: Storable) -> np.ndarray:
     class Pickler(cloudpickle.Pickler):
         def persistent_id(self, value: object) -> str | None:
             return "owner" if value is owner else None  # as in a bound method, which must not bring a second copy
 
     state = object.__getstate__(owner)
     attributes = {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else vars(owner)  # A tuple adds slots.
-    left_out = {*left_out, "trained_on"}  # The file holds the market as plain data.
+    left_out = {*owner.never_pickled, "trained_on"}  # The file holds the market as plain data.
     file = io.BytesIO()
     Pickler(file).dump({name: value for name, value in attributes.items() if name not in left_out})
     return np.frombuffer(file.getvalue(), np.uint8)

@@ -1,4 +1,4 @@
-"""The ground truth of an episode. It follows from the seed alone, so every agent that plays it shares one copy."""
+"""The yardstick of an episode, which turns a play into regrets. It follows from the seed alone, so agents share it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Episode:
 
 def has_optimum(arguments: Arguments) -> bool:
     try:
-        check_grid(len(arguments.incentives), arguments.outcomes, arguments.providers, arguments.efforts)
+        check_grid(len(arguments.grid.incentives), arguments.outcomes, arguments.providers, arguments.efforts)
     except GridTooLargeError:
         return False
     return True

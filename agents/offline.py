@@ -3,16 +3,16 @@
 import dataclasses
 import warnings
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers import TransformAction
 
 from incentive_env.agents.episodes import check_horizon
 from incentive_env.agents.evaluation.api import DEFAULT_EPISODES, MAX_EPISODES, as_agent
-from incentive_env.agents.evaluation.play import Players, Wrap, check_whole
+from incentive_env.agents.evaluation.play import Players, Step, Wrap
 from incentive_env.agents.markets import as_plain, from_plain
 from incentive_env.agents.seeds import training_seed
 from incentive_env.env import IncentiveEnv
@@ -94,45 +94,29 @@ def _check_unused(dataset_id: str) -> None:
 
 
 def _play(players: Players, env: IncentiveEnv, seed: int) -> minari.data_collector.EpisodeBuffer:
-    steps, recorder = env.arguments.horizon, _Recorder(env)
-    players.play(recorder, seed)
-    check_whole(len(recorder.rewards), env.arguments)
+    def as_held(action: Any) -> Any:
+        """An action as the action space holds it. It is played in that form too, so that a replay rounds it alike."""
+        try:
+            held = env.arguments.grid.as_action(action) if env.arguments.action_mode == "schedule" else action
+            return np.reshape(held, env.action_space.shape or ())
+        except (TypeError, ValueError):  # The env says what is wrong with it.
+            return action
+
+    def note(step: Step) -> None:  # An agent may edit its action or its observation in place.
+        steps.append(step._replace(action=np.copy(as_held(step.action)), observation=np.copy(step.observation)))
+
+    steps: list[Step] = []
+    observation, info = env.reset(seed=seed)
+    players.play(TransformAction(env, as_held, None), seed, note)
     return minari.data_collector.EpisodeBuffer(
         seed=seed,
-        observations=np.array(recorder.observations, env.observation_space.dtype),
-        actions=np.array(recorder.actions, env.action_space.dtype),
-        rewards=np.array(recorder.rewards),
-        terminations=np.zeros(steps, bool),
-        truncations=np.arange(steps) == steps - 1,
-        infos={name: np.array([info[name] for info in recorder.infos]) for name in recorder.infos[0]},
+        observations=np.array([observation, *(step.observation for step in steps)], env.observation_space.dtype),
+        actions=np.array([step.action for step in steps], env.action_space.dtype),
+        rewards=np.array([step.reward for step in steps]),
+        terminations=np.zeros(len(steps), bool),
+        truncations=np.arange(len(steps)) == len(steps) - 1,
+        infos={name: np.array([first, *(step.info[name] for step in steps)]) for name, first in info.items()},
     )
-
-
-class _Recorder(gymnasium.Wrapper):
-    """Keeps one episode. It keeps copies, since an agent may edit an observation in place."""
-
-    def __init__(self, env: IncentiveEnv) -> None:
-        super().__init__(env)
-        self.arguments = env.arguments
-
-    def reset(self, **given: Any) -> Any:
-        observation, info = self.env.reset(**given)
-        self.observations, self.infos = [np.copy(observation)], [dict(info)]
-        self.actions: list[Any] = []
-        self.rewards: list[Any] = []
-        return observation, info
-
-    def step(self, action: Any) -> Any:
-        if self.arguments.action_mode == "schedule":
-            # It is played as the action space holds it, so that a replay rounds it alike.
-            with suppress(TypeError, ValueError):  # The env says what is wrong with it.
-                action = self.arguments.grid.as_action(action)
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        self.observations.append(np.copy(observation))
-        self.actions.append(np.reshape(action, self.action_space.shape or ()).copy())
-        self.rewards.append(reward)
-        self.infos.append(dict(info))
-        return observation, reward, terminated, truncated, info
 
 
 def _portable_spec(arguments: Arguments) -> EnvSpec:

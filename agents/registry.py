@@ -59,7 +59,7 @@ def name_of(kind: type[Agent]) -> str:
 
 def with_modes(kind: type[Agent], arguments: Arguments, own: Mapping[str, Any]) -> Arguments:
     """`arguments` with the modes that an agent plays in. A mode that `arguments` or `own` sets binds it."""
-    return arguments.changed(**{mode: _mode(kind, mode, arguments, own.get(mode)) for mode in MODES})
+    return arguments.with_modes(**{mode: _mode(kind, mode, arguments, own.get(mode)) for mode in MODES})
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,8 @@ class Recipe:
         if issubclass(kind, Yardstick) and kind.needs_optimum and not has_optimum(arguments):
             raise ValueError(f"agent {name_of(kind)} needs the exact optimum, and this grid is too large for it")
         try:
+            if kind.train.__module__.startswith("torch."):
+                raise ValueError("torch's Module hides its train method: put Agent first among its bases")
             if kind.is_learner:
                 own_steps = settings.pop("steps", kind.default_steps(arguments))
                 steps = named("steps", whole_number, own_steps if steps is None else steps, 0)

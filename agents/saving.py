@@ -33,7 +33,7 @@ def save_agent(agent: Agent, path: StrPath | IO[bytes]) -> None:
         if not _is_json(settings):
             arrays["settings"], settings = np.frombuffer(cloudpickle.dumps(settings), np.uint8), {}
         if _inherits_built_in_state(type(agent)):
-            arrays["attributes"] = pickled_attributes(agent, agent.never_pickled)
+            arrays["attributes"] = pickled_attributes(agent)
     market = {}
     for key, value in agent.trained_on.resolved().items() if agent.trained_on else ():
         if isinstance(value, np.ndarray):

@@ -52,7 +52,7 @@ class CMAES(Agent):
 
     def act(self, observation: Any) -> np.ndarray:
         self._candidate = self._optimizer.ask()
-        return self._candidate.clip(-1, 1).astype(np.float32)
+        return self.problem.grid.as_action(self._candidate)
 
     def learn(self, observation: Any, action: Any, reward: float, next_observation: Any) -> None:
         self._generation.append((self._candidate, -reward))
@@ -61,7 +61,7 @@ class CMAES(Agent):
         best = -min(loss for _, loss in self._generation)
         self._optimizer.tell(self._generation)
         self._generation = []
-        self.mean = np.sort(self._optimizer.mean.clip(*self.problem.incentive_range))
+        self.mean = self.problem.grid.ordered(self._optimizer.mean.clip(*self.problem.incentive_range))
         if self._optimizer.should_stop():
             self.reset(None)
         elif self._has_dropped(best):

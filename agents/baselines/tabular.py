@@ -9,10 +9,10 @@ import numpy as np
 
 from incentive_env.agents.base import Agent
 from incentive_env.agents.problem import Problem
-from incentive_env.engine.kernel import neighbours
+from incentive_env.model.schedules import Grid
 from incentive_env.support.checks import number
 
-Levels = tuple[int, ...]
+Indices = tuple[int, ...]  # a schedule, by its places on the grid
 
 
 def softmax(values: np.ndarray, temperature: float) -> np.ndarray:
@@ -21,10 +21,10 @@ def softmax(values: np.ndarray, temperature: float) -> np.ndarray:
 
 
 @lru_cache(maxsize=1024)
-def _options(levels: Levels, top: int) -> list[tuple[Levels, int]]:
+def _options(indices: Indices, grid: Grid) -> list[tuple[Indices, int]]:
     """The schedule in force and its one-step neighbours, each once, with the first move that leads there."""
-    moves: dict[Levels, int] = {}
-    for move, moved in enumerate(neighbours(levels, top).tolist()):
+    moves: dict[Indices, int] = {}
+    for move, moved in enumerate(grid.moved(indices).tolist()):
         moves.setdefault(tuple(moved), move)
     return list(moves.items())
 
@@ -51,31 +51,31 @@ class Tabular(Agent):
     ) -> None:
         super().__init__(problem, seed)
         self.step_size, self.temperature, self.recency = step_size, temperature, recency
-        self.q: dict[tuple[int, Levels], float] = {}
+        self.q: dict[tuple[int, Indices], float] = {}
         self.mean_reward, self.rounds = 0.0, 0
         self.reset(None)
 
     def reset(self, observation: Any) -> None:
-        self.levels: Levels = (self.problem.zero_level,) * self.problem.outcomes
+        self.indices: Indices = (self.problem.grid.zero,) * self.problem.outcomes
 
     def act(self, observation: Any) -> Any:
-        state, options = self._state(observation), _options(self.levels, len(self.problem.incentives) - 1)
-        values = np.array([self.q.get((state, levels), self.mean_reward) for levels, _ in options])
+        state, options = self._state(observation), _options(self.indices, self.problem.grid)
+        values = np.array([self.q.get((state, indices), self.mean_reward) for indices, _ in options])
         cumulative = softmax(values, self.temperature).cumsum()
-        self.levels, move = options[cumulative.searchsorted(self.rng.random() * cumulative[-1], side="right")]
+        self.indices, move = options[cumulative.searchsorted(self.rng.random() * cumulative[-1], side="right")]
         if self.problem.action_mode == "adjust":
             return move
-        return self.problem.incentives[list(self.levels)].astype(np.float32)
+        return self.problem.incentives[list(self.indices)].astype(np.float32)
 
     def learn(self, observation: Any, action: Any, reward: float, next_observation: Any) -> None:
-        key = self._state(observation), self.levels
+        key = self._state(observation), self.indices
         value = self.q.get(key, self.mean_reward)
         self.q[key] = value + self.step_size * (reward - value)
         self.rounds += 1
         self.mean_reward += (reward - self.mean_reward) * max(self.recency, 1 / self.rounds)
 
     def state(self) -> dict[str, Any]:
-        keys = np.array([(state, *levels) for state, levels in self.q], np.int64)
+        keys = np.array([(state, *indices) for state, indices in self.q], np.int64)
         return {"keys": keys, "values": list(self.q.values()), "mean_reward": self.mean_reward, "rounds": self.rounds}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
@@ -86,8 +86,9 @@ class Tabular(Agent):
     def _state(self, observation: Any) -> int:
         if self.problem.observation_mode == "level":
             return int(observation)
+        performance = float(self.problem.parse(observation).performance)
         # float32 may put a performance that is exactly on a level's edge just below it.
-        return min(int((float(observation[-1]) + 1e-7) * self.problem.levels), self.problem.levels - 1)
+        return min(int((performance + 1e-7) * self.problem.levels), self.problem.levels - 1)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Tabular":
         twin = memo[id(self)] = copy.copy(self)

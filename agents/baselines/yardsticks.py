@@ -8,9 +8,10 @@ import numpy as np
 
 from incentive_env.agents.base import Agent, Policy, Training
 from incentive_env.agents.episodes import stretches
+from incentive_env.agents.local_search import best_row, climb
 from incentive_env.agents.problem import Problem
-from incentive_env.engine.kernel import TIE
 from incentive_env.env import IncentiveEnv
+from incentive_env.model.schedules import Grid
 from incentive_env.support.checks import count
 
 # An episode with more shifts than this is sampled at about this many evenly spaced steps.
@@ -43,8 +44,8 @@ class NoIncentive(Yardstick, Policy):
     action_modes = ("schedule", "adjust")
 
     def act_in_all(self, observations: np.ndarray) -> np.ndarray:
-        shape = () if self.problem.action_mode == "adjust" else (self.problem.outcomes,)
-        return np.zeros((len(observations), *shape), np.int64 if not shape else np.float32)
+        space = self.problem.action_space
+        return np.zeros((len(observations), *(space.shape or ())), space.dtype)
 
 
 class Oracle(Yardstick):
@@ -76,31 +77,24 @@ class Fixed(Yardstick, Policy):
         self.schedule = np.zeros(problem.outcomes)
 
     def train(self, training: Training) -> None:
-        env, problem = training.make_env(), self.problem
-        stride = max(math.ceil(training.arguments.shift_rate * problem.horizon / _MOST_STRETCHES), 1)
+        env, grid, horizon = training.make_env(), self.problem.grid, self.problem.horizon
+        stride = max(math.ceil(training.arguments.shift_rate * horizon / _MOST_STRETCHES), 1)
         sample = [stretch for _ in range(self.episodes) for stretch in stretches(env, training.next_seed(), stride)]
         known: dict[tuple[int, ...], float] = {}
 
-        def best_of(candidates: np.ndarray) -> tuple[int, ...]:
-            keys = list(dict.fromkeys(map(tuple, candidates.tolist())))
-            if new := [key for key in keys if key not in known]:
-                schedules = problem.incentives[np.array(new)]
-                earned = np.zeros(len(new))
-                for market, length in sample:
-                    earned += length * market.expected_reward(schedules)
-                known.update(zip(new, earned / (self.episodes * problem.horizon), strict=True))
-            best = max(known[key] for key in keys)
-            return next(key for key in keys if known[key] >= best - TIE)
+        def rewards_of(candidates: np.ndarray) -> np.ndarray:
+            keys = list(map(tuple, candidates.tolist()))
+            if new := [key for key in dict.fromkeys(keys) if key not in known]:
+                schedules = grid.incentives[np.array(new)]
+                earned = sum(length * market.expected_reward(schedules) for market, length in sample)
+                known.update(zip(new, np.divide(earned, self.episodes * horizon), strict=True))
+            return np.array([known[key] for key in keys])
 
-        def climb(levels: tuple[int, ...]) -> tuple[int, ...]:
-            while (better := best_of(_nearby(levels, len(problem.incentives) - 1))) != levels:
-                levels = better
-            return levels
-
-        starts = np.sort(self.rng.integers(len(problem.incentives), size=(self.starts, problem.outcomes)))
-        starts[0] = problem.zero_level
-        peaks = [climb(tuple(start)) for start in starts.tolist()]
-        self.schedule = problem.incentives[list(best_of(np.array(peaks)))]
+        starts = grid.ordered(self.rng.integers(grid.top + 1, size=(self.starts, grid.outcomes)))
+        starts[0] = grid.zero
+        climbs = [climb(start[None], rewards_of, lambda indices: _nearby(indices, grid)) for start in starts]
+        peaks = np.array([tried[best_row(rewards)] for tried, rewards in climbs])
+        self.schedule = grid.incentives[peaks[best_row(rewards_of(peaks))]]
 
     def act_in_all(self, observations: np.ndarray) -> np.ndarray:
         return np.full((len(observations), self.problem.outcomes), self.schedule, np.float32)
@@ -112,10 +106,10 @@ class Fixed(Yardstick, Policy):
         self.schedule = state["schedule"]
 
 
-def _nearby(levels: tuple[int, ...], top: int) -> np.ndarray:
-    """`levels` first; then with one entry, or all up to one, or all from one, moved by a power of 3."""
-    single = np.eye(len(levels), dtype=int)
+def _nearby(indices: np.ndarray, grid: Grid) -> np.ndarray:
+    """With one entry, or all up to one, or all from one, moved by a power of 3."""
+    single = np.eye(grid.outcomes, dtype=int)
     blocks = np.vstack([single, single.cumsum(axis=0), single.cumsum(axis=1)])
-    sizes = 3 ** np.arange(int(math.log(top, 3)) + 1)
-    moved = levels + np.multiply.outer(np.r_[sizes, -sizes], blocks).reshape(-1, len(levels))
-    return np.vstack([levels, np.sort(moved.clip(0, top))])
+    sizes = 3 ** np.arange(int(math.log(grid.top, 3)) + 1)
+    moves = np.multiply.outer(np.r_[sizes, -sizes], blocks).reshape(-1, grid.outcomes)
+    return grid.ordered((indices + moves).clip(0, grid.top))

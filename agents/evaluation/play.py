@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -20,12 +20,24 @@ from incentive_env.env import IncentiveEnv
 from incentive_env.model.arguments import Arguments
 from incentive_env.vector import IncentiveVectorEnv
 
-Wrap = Callable[[gymnasium.Env], gymnasium.Env]
-
 AVERAGED_RUNS = 10  # as in Hermoso and Lopes Cardoso's Figure 2
 
 _CURVE_POINTS = 2000
 _GROUP_BYTES = 2**27  # what the markets that a policy plays at once may take, with their traces
+
+
+class Step(NamedTuple):
+    """One step in one market, or in several, with a row for each."""
+
+    number: int
+    action: Any
+    observation: Any
+    reward: Any
+    info: dict[str, Any]
+
+
+Note = Callable[[Step], None]
+Wrap = Callable[[gymnasium.Env], gymnasium.Env]
 
 
 def play(
@@ -75,25 +87,26 @@ class Players:
     """The copies of an agent, and of its wrappers, that play one market each."""
 
     def __init__(self, agent: Agent, wrap: Wrap | None) -> None:
-        self.agent, self.wrap, self._copier = agent, wrap, Copier(agent)
+        self.agent, self.wrap, self.copier = agent, wrap, Copier(agent)
 
     def new(self, seed: int) -> Any:
         """The copy for the market with this seed, with chance of its own."""
-        player = self._copier.copy()
+        player = self.copier.copy()
         player.rng = np.random.default_rng(play_seed(self.agent.seed, seed))
         player.trained_on = None  # It tells how providers respond.
         return player
 
-    def play(self, env: gymnasium.Env, seed: int) -> None:
-        player = self.new(seed)
+    def play(self, env: gymnasium.Env, seed: int, note: Note) -> None:
+        """Play one market. `note` is told of each step as `env` saw it, beneath the user's wrappers."""
+        player, watched = self.new(seed), _Watched(env, note)
         if isinstance(player, Yardstick):
             player.face(env.unwrapped)
-        for _ in play_episode(player, wrapped(env, self.wrap), seed, learns=not isinstance(player, Policy)):
+        for _ in play_episode(player, wrapped(watched, self.wrap), seed, learns=not isinstance(player, Policy)):
             pass
-        self.check_unchanged()
-
-    def check_unchanged(self) -> None:
-        self._copier.check_unchanged()
+        self.copier.check_unchanged()
+        horizon = self.agent.problem.horizon
+        if watched.steps != horizon:
+            raise ValueError(f"wrap ended an episode after {watched.steps:,} of {horizon:,} steps: set horizon instead")
 
 
 def wrapped(env: gymnasium.Env, wrap: Wrap | None) -> gymnasium.Env:
@@ -106,23 +119,16 @@ def wrapped(env: gymnasium.Env, wrap: Wrap | None) -> gymnasium.Env:
     return outer
 
 
-class Watched(gymnasium.Wrapper):
-    """Tells `note` of each step as the env itself saw it, whatever wrappers are put around this one."""
-
-    def __init__(self, env: IncentiveEnv, note: Callable[[int, float, dict[str, Any]], None]) -> None:
+class _Watched(gymnasium.Wrapper):
+    def __init__(self, env: gymnasium.Env, note: Note) -> None:
         super().__init__(env)
         self.note, self.steps = note, 0
 
     def step(self, action: Any) -> Any:
-        result = self.env.step(action)
-        self.note(self.steps, float(result[1]), result[4])
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self.note(Step(self.steps, action, observation, reward, info))
         self.steps += 1
-        return result
-
-
-def check_whole(steps: int, arguments: Arguments) -> None:
-    if steps != arguments.horizon:
-        raise ValueError(f"wrap ended an episode after {steps:,} of {arguments.horizon:,} steps: set horizon instead")
+        return observation, reward, terminated, truncated, info
 
 
 class _Trace:
@@ -134,12 +140,12 @@ class _Trace:
         self.rewards, self.expected_rewards, self.performances, self.incentive_costs = figures
         self.schedules = np.empty((math.ceil(arguments.horizon / self.stride), markets, arguments.outcomes))
 
-    def add(self, step: int, reward: Any, info: dict[str, Any]) -> None:
-        self.rewards[step] = reward
-        self.expected_rewards[step] = info["expected_reward"]
-        self.performances[step] = info["performance"]
-        self.incentive_costs[step] = info["incentive_cost"]
-        self.schedules[step // self.stride] = info["schedule"]
+    def add(self, step: Step) -> None:
+        self.rewards[step.number] = step.reward
+        self.expected_rewards[step.number] = step.info["expected_reward"]
+        self.performances[step.number] = step.info["performance"]
+        self.incentive_costs[step.number] = step.info["incentive_cost"]
+        self.schedules[step.number // self.stride] = step.info["schedule"]
 
 
 def _kept_steps(horizon: int) -> np.ndarray:
@@ -160,9 +166,7 @@ def _traces(players: Players, arguments: Arguments, episodes: Sequence[Episode])
     env = IncentiveEnv.of(arguments)
     for seed in seeds:
         trace = _Trace(arguments, 1)
-        watched = Watched(env, trace.add)
-        players.play(watched, seed)
-        check_whole(watched.steps, arguments)
+        players.play(env, seed, trace.add)
         yield trace, 0
 
 
@@ -175,9 +179,10 @@ def _play_together(players: Players, arguments: Arguments, seeds: list[int]) -> 
     observations, _ = envs.reset(seed=list(seeds))
     policy.start_all()
     for step in range(arguments.horizon):
-        observations, rewards, _, _, infos = envs.step(policy.act_in_all(observations))
-        trace.add(step, rewards, infos)
+        actions = policy.act_in_all(observations)
+        observations, rewards, _, _, infos = envs.step(actions)
+        trace.add(Step(step, actions, observations, rewards, infos))
         if step in (0, arguments.horizon - 1) and snapshot.has_changed():
-            players.check_unchanged()
+            players.copier.check_unchanged()
             return None
     return trace
