@@ -11,10 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from incentive_env.agents.episodes import has_optimum
+from incentive_env.agents.evaluation.scores import LEAST_MARKETS
 from incentive_env.agents.reporting.entries import Variant
 from incentive_env.agents.reporting.summary import Estimate, Summaries, Summary, ranked
-
-_ENOUGH_SEEDS = 5
 
 
 def report(summaries: Summaries, seeds: int, episodes: int, split: str) -> Iterator[RenderableType]:
@@ -25,12 +24,12 @@ def report(summaries: Summaries, seeds: int, episodes: int, split: str) -> Itera
             yield _leads(group)
         yield from map(Text, _notes(variant, group))
     yield Text("\nA score is 0 for no incentives, and 1 for the best schedule at every step.")
-    if all(math.isnan(summary.reward.low) for group in summaries.values() for summary in group):
-        yield Text("There are too few markets for intervals: raise --episodes.")
-        return
-    yield Text("Brackets hold 95% intervals.")
-    if seeds < _ENOUGH_SEEDS:
-        yield Text(f"With under {_ENOUGH_SEEDS} seeds, an interval understates how much training varies.")
+    if episodes < LEAST_MARKETS:
+        yield Text(f"There are too few markets for intervals: they need --episodes {LEAST_MARKETS} or more.")
+    elif seeds == 1:
+        yield Text("Brackets hold 95% intervals. With one seed, they leave out how much training varies.")
+    else:
+        yield Text("Brackets hold 95% intervals.")
 
 
 def _scores(group: list[Summary]) -> Table:

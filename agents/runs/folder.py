@@ -88,8 +88,8 @@ class RunFolder:
             return
         write_whole(self._agent_path(job), outcome.saved_agent)
         # The result goes last: it is what marks the job as done.
-        arrays = outcome.result._asdict() | {"code": code.hash}
-        arrays |= arrays.pop("evaluation").arrays()
+        arrays = outcome.result._asdict() | outcome.result.evaluation.arrays() | {"code": code.hash}
+        del arrays["evaluation"]
         save_arrays(self._result_path(job), _RESULT, _RESULT_VERSION, arrays)
         self.failure_path(job).unlink(missing_ok=True)
 
@@ -99,7 +99,8 @@ class RunFolder:
             return None
         played = [field.name for field in fields(Evaluation)]
         names = ["code", "train_steps", "train_seconds", "learning_curve", *played]
-        stored = load_arrays(path, _RESULT, _RESULT_VERSION, names, optional=["market"])  # Version 1 named no market.
+        # Version 1 named no market.
+        stored: dict[str, Any] = load_arrays(path, _RESULT, _RESULT_VERSION, names, optional=["market"])
         made_by = str(stored["code"])
         is_as_in_version_1 = made_by == code.class_hash and code.last_edit < path.stat().st_mtime
         if made_by != code.hash and not is_as_in_version_1:

@@ -1,7 +1,7 @@
 """A run from start to end: do the jobs that its folder lacks, then report on them all."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from functools import cache
 
@@ -23,7 +23,7 @@ from incentive_env.agents.seeds import Split
 
 def run(plan: Plan, folder: RunFolder, runner: Runner, console: Console, tensorboard: bool) -> list[str]:
     """Returns the names of the jobs that failed."""
-    code = cache(code_of)
+    code: Callable[..., Code] = cache(code_of)
     codes = {job: code(entry.recipe.kind, entry.classes) for entry in plan.entries for job in entry.jobs}
     results, next_write = _finished(folder, codes, console), 0.0
     try:

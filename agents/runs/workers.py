@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
+from unittest.mock import patch
 
 from incentive_env.agents.runs.jobs import Failed, Finished, Job, Notify, run_job
 
@@ -54,8 +55,9 @@ class _Worker:
         context = multiprocessing.get_context("spawn")  # A fork would copy locks that other threads hold.
         self.pipe, theirs = context.Pipe()
         self.process = context.Process(target=_work, args=(theirs,))
-        self.process.start()
-        theirs.close()
+        # Python would look in the current folder, which may be a stranger's run, for the first modules that it imports.
+        with theirs, patch.dict(os.environ, PYTHONSAFEPATH="1"):
+            self.process.start()
 
     def stop(self) -> None:
         self.process.kill()
@@ -102,6 +104,7 @@ class _Worker:
 
 
 def _work(pipe: Connection) -> None:
+    del os.environ["PYTHONSAFEPATH"]  # It is not meant for programs that an agent starts.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):

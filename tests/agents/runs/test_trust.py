@@ -2,11 +2,12 @@
 
 import json
 import pickle
+import subprocess
 import sys
 
 import numpy as np
 import pytest
-from train_helpers import OWN_AGENTS, QUICK, numbers
+from train_helpers import OWN_AGENTS, QUICK, ROOT, numbers
 
 from incentive_env.agents.runs import cli
 
@@ -90,3 +91,11 @@ def test_a_pickle_is_not_read_unasked(run, tmp_path, name):
     np.savez(tmp_path / "agent.npz", **arrays | pickles | {"description": json.dumps(description)})
     assert run("--load agent.npz --episodes 1", "[env]\nhorizon = 3")[0] == (0 if name == "tabular" else 2)
     assert not (tmp_path / "imported").exists()
+
+
+def test_workers_import_nothing_from_the_current_folder(tmp_path):
+    (tmp_path / "run.toml").write_text(QUICK)
+    (tmp_path / "pickle.py").write_text(TELLS)
+    command = [sys.executable, ROOT / "train.py", "--config", "run.toml", "--agent", "none", "--jobs", "2"]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (ended.returncode, (tmp_path / "imported").exists()) == (0, False), ended.stderr
