@@ -19,7 +19,7 @@ from incentive_env.agents.reporting.summary import Estimate, Summaries, Summary,
 def report(summaries: Summaries, seeds: int, episodes: int, split: str) -> Iterator[RenderableType]:
     for variant, group in summaries.items():
         yield Text(f"\n{variant.title}: {seeds} seed(s), {episodes} {split} market(s)", "bold")
-        yield _scores(group) if has_optimum(variant.arguments) else _rewards(group)
+        yield _scores(group, has_optimum(variant.arguments))
         if len(group) > 1:
             yield _leads(group)
         yield from map(Text, _notes(variant, group))
@@ -32,21 +32,15 @@ def report(summaries: Summaries, seeds: int, episodes: int, split: str) -> Itera
         yield Text("Brackets hold 95% intervals.")
 
 
-def _scores(group: list[Summary]) -> Table:
-    table = _table("agent", "training", "score", "final\nscore", "regret", "final\nperf.")
+def _scores(group: list[Summary], with_optimum: bool) -> Table:
+    headings = ("score", "final\nscore", "regret") if with_optimum else ("reward",)
+    table = _table("agent", "training", *headings, "final\nperf.")
     for summary in group:
-        final_score = _number(summary.stacked("final_score").mean())
-        final_performance = _number(summary.stacked("final_performance").mean())
-        cells = _interval(summary.score), final_score, _number(summary.regret.value, 1), final_performance
-        table.add_row(Text(summary.entry.title), _training(summary), *cells)
-    return table
-
-
-def _rewards(group: list[Summary]) -> Table:
-    table = _table("agent", "training", "reward", "final perf.")
-    for summary in group:
-        cells = _interval(summary.reward), _number(summary.stacked("final_performance").mean())
-        table.add_row(Text(summary.entry.title), _training(summary), *cells)
+        cells = [_interval(summary.score if with_optimum else summary.reward)]
+        if with_optimum:
+            cells += [_number(summary.stacked("final_score").mean()), _number(summary.regret.value, 1)]
+        performance = _number(summary.stacked("final_performance").mean())
+        table.add_row(Text(summary.entry.title), _training(summary), *cells, performance)
     return table
 
 
@@ -91,6 +85,6 @@ def _number(value: float, digits: int = 3) -> str:
     return "" if math.isnan(value) else f"{value:z.{digits}f}"
 
 
-def _interval(estimate: Estimate) -> Text:
+def _interval(estimate: Estimate) -> str:
     value, low, high = map(_number, estimate)
-    return Text(f"{value} [{low}, {high}]" if low else value)
+    return f"{value} [{low}, {high}]" if low else value

@@ -2,7 +2,6 @@
 
 import hashlib
 import tomllib
-from collections.abc import Mapping
 from os.path import expanduser
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 import tomli_w
 
 from incentive_env.agents.registry import BUILT_IN, MODES
-from incentive_env.agents.reporting.entries import Entry, Variant
+from incentive_env.agents.reporting.entries import Variant
 from incentive_env.agents.runs.plan import FILE_ARGUMENTS, Plan, with_files_mapped
 
 
@@ -53,17 +52,14 @@ def _env_table(variant: Variant, given: dict[str, Any]) -> dict[str, Any]:
 
 def _agent_table(plan: Plan, name: str) -> dict[str, Any]:
     """What the config gave the agent, and each default that is the same in all its entries."""
-    tables = [_settings(entry) for entry in plan.entries if entry.agent == name]
+    recipes = [entry.recipe for entry in plan.entries if entry.agent == name]
+    # A user's defaults stay in their code: TOML could not give them all back as they were.
+    tables = [recipe.settings if name in BUILT_IN else {} for recipe in recipes]
+    if recipes[0].kind.is_learner:
+        tables = [{"steps": recipe.steps} | table for recipe, table in zip(recipes, tables, strict=True)]
     swept = {key.removeprefix(f"{name}.").partition(".")[0] for key in plan.config.sweep}
     shared = {key: value for key, value in tables[0].items() if all(table.get(key) == value for table in tables)}
     return plan.config.agent.get(name, {}) | {key: value for key, value in shared.items() if key not in swept}
-
-
-def _settings(entry: Entry) -> Mapping[str, Any]:
-    recipe = entry.recipe
-    steps = {"steps": recipe.steps} if recipe.kind.is_learner else {}
-    # A user's defaults stay in their code: TOML could not give them all back as they were.
-    return steps | (recipe.settings if entry.agent in BUILT_IN else {})
 
 
 def _plain(value: Any) -> Any:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from unittest.mock import patch
 
-from incentive_env.agents.runs.jobs import Failed, Finished, Job, Notify, run_job
+from incentive_env.agents.runs.jobs import Failed, Finished, Job, Logged, Notify, Progress, run_job
 
 Outcomes = Generator[tuple[str, Finished | Failed], None, None]  # by job name, as each ends
 Runner = Callable[[Iterable[Job], Notify], Outcomes]
@@ -38,7 +38,11 @@ def in_processes(count: int, jobs: Iterable[Job], notify: Notify) -> Outcomes:
                 return
             wait([worker.pipe for worker in busy], POLL_SECONDS)
             for worker in list(busy):
-                if outcome := worker.outcome(notify):
+                news = list[Progress | Logged]()
+                outcome = worker.outcome(news)
+                for item in news:
+                    notify(item)
+                if outcome:
                     yield busy.pop(worker).name, outcome
     finally:
         for worker in workers:
@@ -64,42 +68,33 @@ class _Worker:
         self.process.join()
         self.pipe.close()
 
-    def give(self, job: Job) -> None:
-        self.job, self.may_retry = job, True
-        self._send()
-
-    def _send(self) -> None:
+    def give(self, job: Job, may_retry: bool = True) -> None:
+        self.job, self.may_retry = job, may_retry
         try:
-            message = pickle.dumps(self.job)
+            message = pickle.dumps(job)
         except Exception:  # A user's class or setting can raise anything. The worker hands the failure back.
             message = pickle.dumps(Failed(traceback.format_exc()))
         with suppress(OSError):  # It has died, as `outcome` will find.
             self.pipe.send_bytes(message)
 
-    def outcome(self, notify: Notify) -> Finished | Failed | None:
-        """Pass on the job's news, and return its outcome if it has ended."""
+    def outcome(self, news: list[Progress | Logged]) -> Finished | Failed | None:
+        """Add to `news` what the job has told, and return its outcome if it has ended."""
         is_alive = self.process.is_alive()
-        while True:
-            try:
-                if not self.pipe.poll():
-                    break
+        with suppress(EOFError, OSError):  # It has died.
+            while self.pipe.poll():
                 message = self.pipe.recv()
-            except (EOFError, OSError):
-                is_alive = False
-                break
-            if isinstance(message, Finished | Failed):
-                return message
-            self.may_retry = False
-            notify(message)
-        if is_alive:
-            return None
+                if isinstance(message, Finished | Failed):
+                    return message
+                self.may_retry = False
+                news.append(message)
+            if is_alive:
+                return None
         self.stop()
         status = self.process.exitcode
         self._start()
         if not self.may_retry:
             return Failed(f"The job's process died, with status {status}\n")
-        self.may_retry = False  # It died before the job began, so the job gets one more try.
-        self._send()
+        self.give(self.job, may_retry=False)  # It died before the job began, so the job gets one more try.
         return None
 
 
