@@ -14,7 +14,12 @@ from rich.console import Console
 from incentive_env.agents.registry import BUILT_IN
 from incentive_env.agents.runs.cluster import ray_cluster
 from incentive_env.agents.runs.config import DEFAULT_AGENTS, RunConfig
-from incentive_env.agents.runs.earlier_runs import allow_imports, completed_from_source, runs_holding
+from incentive_env.agents.runs.earlier_runs import (
+    allow_imports,
+    completed_from_source,
+    runs_holding,
+    with_agents_market,
+)
 from incentive_env.agents.runs.folder import CONFIG, RunFolder, has_run, new_run_path
 from incentive_env.agents.runs.monitor import tensorboard_writer
 from incentive_env.agents.runs.plan import Plan, make_plan
@@ -71,6 +76,8 @@ def train(
                     raise ValueError("--seeds cannot go with one agent's file: load its run's folder for every seed")
                 settings = completed_from_source(settings, Path(settings.load))
             own_folders = allow_imports(settings, named, config, trust)
+            if settings.load and Path(settings.load).is_file() and not (settings.env or settings.market_keys):
+                settings = with_agents_market(settings, Path(settings.load), trust)
             plan = make_plan(settings, config.parent if config else Path(), trust)
             resolved = resolve(plan)
             if tensorboard:

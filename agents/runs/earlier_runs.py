@@ -4,12 +4,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from incentive_env.agents.registry import preset_of
+from incentive_env.agents.markets import as_plain, changes_of, preset_of
+from incentive_env.agents.registry import agent_class
 from incentive_env.agents.runs.config import RunConfig
 from incentive_env.agents.runs.folder import CONFIG, RunFolder, has_run
-from incentive_env.agents.runs.plan import with_files_mapped
+from incentive_env.agents.runs.plan import loading, with_files_mapped
 from incentive_env.agents.runs.user_code import own_classes
-from incentive_env.agents.saving import saved_agent_name
+from incentive_env.agents.saving import load_agent, saved_agent_name
 from incentive_env.model.presets import IDS
 
 
@@ -57,6 +58,24 @@ def completed_from_source(settings: RunConfig, source: Path) -> RunConfig:
     env, swept = _market(settings, earlier, source.resolve())
     kept = earlier.model_dump(include={"agents", "seeds", "episodes", "split"})
     return RunConfig.parse(kept | own | {"env": env, "sweep": sweep | swept | settings.sweep})
+
+
+def with_agents_market(settings: RunConfig, source: Path, trust: bool) -> RunConfig:
+    """The settings for one agent's file where no market is given: the market is the one that it was trained on."""
+    with loading(source):
+        agent = load_agent(source, agent_class(settings.agent_names[0]), trust=trust)
+    if agent.trained_on:
+        changes = {name: as_plain(value) for name, value in changes_of(agent.trained_on).items()}
+        if all(isinstance(model, str) for model in changes.get("quality_models") or ()):
+            return settings.changed(env={"id": IDS[agent.trained_on.preset]} | changes)
+    elif not agent.market_is_lost:
+        return settings  # It was never trained.
+    # A file of version 1 holds no market, and a config can hold a quality model only as a path.
+    for run in runs_holding(source):
+        earlier = RunConfig.read(run / CONFIG)
+        if not earlier.market_keys:
+            return settings.changed(env=_market(settings, earlier, run.resolve())[0])
+    raise ValueError(f"name the market to score {source} on, with --env or a config's [env]")
 
 
 def _market(settings: RunConfig, earlier: RunConfig, folder: Path) -> tuple[dict[str, Any], dict[str, list[Any]]]:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -139,6 +140,15 @@ def _entries(config: RunConfig, variant: Variant, name: str, trust: bool) -> Ite
         yield Entry(variant, name, labels, recipe, config.seeds, tuple(foreign_classes(settings)))
 
 
+@contextmanager
+def loading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # A user's class can raise anything.
+        reason = str(error).replace("trust=True", "--trust") if isinstance(error, ValueError) else repr(error)
+        raise ValueError(f"cannot load {path}: {reason}") from None
+
+
 def _saved_agent(source: Path, variant: Variant, name: str, labels: Labels, seed: int) -> Path:
     if source.is_file():
         return source
@@ -156,17 +166,13 @@ def _saved_agent(source: Path, variant: Variant, name: str, labels: Labels, seed
 def _loaded_entry(config: RunConfig, source: Path, variant: Variant, name: str, labels: Labels, trust: bool) -> Entry:
     paths = tuple(_saved_agent(source, variant, name, labels, seed) for seed in range(config.seeds))
     kind = agent_class(name)
-    try:
+    with loading(paths[0]):
         agent = load_agent(paths[0], kind, trust=trust)
         arguments = with_modes(kind, variant.arguments, {mode: getattr(agent.problem, mode) for mode in MODES})
         agent.moved_to(Problem.of(arguments))
-    except Exception as error:  # A user's class can raise anything.
-        reason = str(error).replace("trust=True", "--trust") if isinstance(error, ValueError) else repr(error)
-        raise ValueError(f"cannot load {paths[0]}: {reason}") from None
     kept = comparable(agent.built_with) | {mode: getattr(arguments, mode) for mode in MODES}
     for key, value in flattened(config.agent.get(name, {})).items():
         if key != "steps" and kept.get(key) != value:
             raise ValueError(f"[agent.{name}] sets {key} to {value!r}, but a loaded agent keeps its saved settings")
-    return Entry(
-        variant, name, labels, Recipe(kind, {}, arguments, steps=0), config.seeds, tuple(foreign_classes(kept)), paths
-    )
+    recipe = Recipe(kind, {}, arguments, steps=0)
+    return Entry(variant, name, labels, recipe, config.seeds, tuple(foreign_classes(kept)), paths)

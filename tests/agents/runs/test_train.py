@@ -132,6 +132,21 @@ def test_loading_keeps_the_runs_market_until_another_is_named(run, tmp_path):
     assert "--seeds cannot go" in run("--load a/agents/tabular-seed0.npz --seeds 3")[1]
 
 
+def test_one_agents_file_is_scored_on_its_own_market(run, tmp_path):
+    run("--out a --env IncentiveDrift-v0 --seeds 1", QUICK + "costs = [[0, 0.1, 0.2], [0, 0.2, 0.5]]")
+    shutil.move(tmp_path / "a/agents/tabular-seed0.npz", tmp_path / "loose.npz")
+    run("--load loose.npz --episodes 3 --out b")
+    assert rows(tmp_path / "b/results.csv")[0]["regret"] == rows(tmp_path / "a/results.csv")[1]["regret"]
+    assert run("--resume --out b")[0] == 0
+
+    released = ROOT / "tests/released/aa3906a/run"
+    run(f"--load {released}/agents/tabular-seed0.npz --episodes 2 --out c")
+    expected = float(rows(released / "results.csv")[3]["score"])
+    assert float(rows(tmp_path / "c/results.csv")[0]["score"]) == pytest.approx(expected, abs=1e-9)
+    shutil.copy(released / "agents/tabular-seed0.npz", tmp_path / "loose.npz")
+    assert "name the market" in run("--load loose.npz")[1]
+
+
 def test_a_sweeps_agents_load_on_one_of_its_envs(run, tmp_path):
     sweep = '[sweep]\nenv = ["IncentiveStandards-v0", "IncentiveDrift-v0"]\nsteps = [0, 9]'
     run("--out a --seeds 1", QUICK + sweep), run("--load a --out b --env IncentiveDrift-v0")
