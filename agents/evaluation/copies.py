@@ -12,7 +12,7 @@ import random
 import sys
 import sysconfig
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from types import BuiltinMethodType, CellType, CodeType, FunctionType, GeneratorType, ModuleType
@@ -20,6 +20,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from incentive_env.agents.base import Agent
+from incentive_env.agents.evaluation.adapters import Function
 from incentive_env.agents.problem import Problem
 from incentive_env.model.arguments import Arguments
 
@@ -28,6 +30,7 @@ Original = TypeVar("Original")
 # Their models are handed their memory with each call. They are large, and they keep caches that look like memory.
 _MODEL_LIBRARIES = ("stable_baselines3", "sb3_contrib", "sbx", "ray")
 _CONTAINERS = (list, dict, set, deque, np.ndarray)
+_CHANCE = (np.random.BitGenerator, random.Random)
 _SCALARS = (int, float, str, bytes, type(None))
 
 
@@ -36,15 +39,18 @@ class Copier(Generic[Original]):
 
     def __init__(self, original: Original) -> None:
         self.original = original
-        self._parts = [part for part in _parts(original) if not isinstance(part, _SCALARS)]
+        self._parts = [part for part in _parts(original) if type(part) not in (*_SCALARS, tuple, list, dict)]
         self._obstacle: Exception | None = None
+        # No class is copied. An `Agent` may keep notes in its own, but a plain callable knows nothing of markets.
+        kinds = {type(part) for part in self._parts if isinstance(original, Function) and not isinstance(part, Agent)}
+        self._classes = Snapshot(lambda: _members(kinds), with_chance=False)
 
     def copy(self) -> Original:
         if self._obstacle is None:
             try:
                 return _deep_copy(self.original, self._parts)
             except Exception as error:  # A user's object can raise anything.
-                self._obstacle, self._snapshot = error, Snapshot(self.original)
+                self._obstacle, self._snapshot = error, Snapshot(lambda: [self.original])
         return copy.copy(self.original)
 
     def check_unchanged(self) -> None:
@@ -53,18 +59,23 @@ class Copier(Generic[Original]):
                 f"the agent changes as it plays, and cannot be copied ({self._obstacle}), so its memory would run on "
                 "from market to market. Give it a __deepcopy__ method that shares only what cannot be copied"
             )
+        if self._classes.has_changed():
+            raise ValueError(
+                "a method of the agent changes a global, a closure or its class, which cannot be copied, so its memory "
+                "would run on from market to market. Keep that in an attribute of the object"
+            )
 
 
 class Snapshot:
-    """All that an object holds at one moment."""
+    """All that some objects hold at one moment, with the state of their random generators or without."""
 
-    def __init__(self, root: object) -> None:
-        self._root = root
-        self._parts = list(_parts(root))  # Holding them keeps their ids from being used again.
-        self._marks = [_mark(part) for part in self._parts]
+    def __init__(self, roots: Callable[[], list[Any]], with_chance: bool = True) -> None:
+        self._roots, self._with_chance = roots, with_chance
+        self._parts = list(_parts(*roots()))  # Holding them keeps their ids from being used again.
+        self._marks = [_mark(part) for part in self._parts if with_chance or not isinstance(part, _CHANCE)]
 
     def has_changed(self) -> bool:
-        return Snapshot(self._root)._marks != self._marks
+        return Snapshot(self._roots, self._with_chance)._marks != self._marks
 
 
 def _deep_copy(original: Original, parts: list[Any]) -> Original:
@@ -96,9 +107,9 @@ def _deep_copy(original: Original, parts: list[Any]) -> Original:
     return whole
 
 
-def _parts(root: object) -> Iterator[Any]:
-    """Everything that `root` holds, however deep. A part that is held twice comes twice, and is opened once."""
-    waiting, opened = [root], set()
+def _parts(*roots: object) -> Iterator[Any]:
+    """Everything that `roots` hold, however deep. A part that is held twice comes twice, and is opened once."""
+    waiting, opened = list(roots), set()
     while waiting:
         part = waiting.pop()
         yield part
@@ -119,7 +130,7 @@ def _mark(part: Any) -> Any:
     """What changes if a part does, leaving aside the parts that it holds."""
     if _is_tensor(part):
         return pickle.dumps(part.tolist())
-    if isinstance(part, (*_SCALARS, np.ndarray, bytearray, np.random.BitGenerator, random.Random, Iterator)):
+    if isinstance(part, (*_SCALARS, np.ndarray, *_CHANCE, bytearray, Iterator)):
         with suppress(Exception):
             return pickle.dumps(part)
     return id(part)
@@ -161,6 +172,18 @@ def _names(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names(constant)
+
+
+def _members(kinds: set[type]) -> list[Any]:
+    """The methods and variables of the user's classes, less those that Python keeps for itself."""
+    return [
+        value
+        for kind in kinds
+        for base in kind.__mro__
+        if _is_users(base.__module__)
+        for name, value in vars(base).items()
+        if isinstance(value, FunctionType) or not name.startswith(("__", "_abc_"))
+    ]
 
 
 def _class_containers(part: Any) -> dict[str, Any]:

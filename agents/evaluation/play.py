@@ -174,7 +174,7 @@ def _play_together(players: Players, arguments: Arguments, seeds: list[int]) -> 
     """None if the policy remembers anything or draws from `rng`, for then one market's play would bear on another's."""
     policy, trace = players.new(seeds[0]), _Trace(arguments, len(seeds))
     # A recurrent model's own memory has a row for each market.
-    snapshot = Snapshot(policy.model if isinstance(policy, Model) else policy)
+    snapshot = Snapshot(lambda: [policy.model if isinstance(policy, Model) else policy])
     envs = IncentiveVectorEnv.of(arguments, len(seeds))
     observations, _ = envs.reset(seed=list(seeds))
     policy.start_all()

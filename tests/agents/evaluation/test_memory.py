@@ -144,6 +144,31 @@ def test_what_changes_and_cannot_be_copied_is_refused(make):
         evaluate(make(), **BRIEF)
 
 
+def test_a_callable_whose_methods_remember_elsewhere_is_refused():
+    seen, rng = [], np.random.default_rng(0)
+
+    class InClosure:
+        def __call__(self, observation):
+            seen.append(observation)
+            return schedule(len(seen))
+
+    class InClass:
+        steps = 0
+
+        def act(self, observation):
+            InClass.steps += 1
+            return schedule(self.steps)
+
+    class Random:
+        def __call__(self, observation):
+            return schedule(rng.integers(1, 3))
+
+    for agent in (InClosure(), InClass().act):
+        with pytest.raises(ValueError, match="Keep that in an attribute"):
+            evaluate(agent, **BRIEF)
+    assert evaluate(Random(), **BRIEF).score > 0
+
+
 def test_what_cannot_be_copied_is_scored_if_it_does_not_change():
     lock, posted = threading.Lock(), schedule(2)
 
