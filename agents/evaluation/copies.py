@@ -15,7 +15,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
-from types import BuiltinMethodType, CellType, CodeType, FunctionType, GeneratorType, ModuleType
+from types import BuiltinMethodType, CellType, CodeType, FunctionType, GeneratorType, ModuleType, SimpleNamespace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -27,11 +27,11 @@ from incentive_env.model.arguments import Arguments
 
 Original = TypeVar("Original")
 
-# Their models are handed their memory with each call. They are large, and they keep caches that look like memory.
-_MODEL_LIBRARIES = ("stable_baselines3", "sb3_contrib", "sbx", "ray")
+# Their models and compiled functions are handed their memory with each call, and keep caches that look like memory.
+_MODEL_LIBRARIES = ("stable_baselines3", "sb3_contrib", "sbx", "ray", "numba", "jax", "jaxlib")
 _CONTAINERS = (list, dict, set, deque, np.ndarray)
-_CHANCE = (np.random.BitGenerator, random.Random)
 _SCALARS = (int, float, str, bytes, type(None))
+_PLAIN = (*_SCALARS, *_CONTAINERS, tuple, FunctionType, CellType, SimpleNamespace)
 
 
 class Copier(Generic[Original]):
@@ -39,11 +39,11 @@ class Copier(Generic[Original]):
 
     def __init__(self, original: Original) -> None:
         self.original = original
-        self._parts = [part for part in _parts(original) if type(part) not in (*_SCALARS, tuple, list, dict)]
+        self._parts = [part for part in _parts([original]) if type(part) not in (*_SCALARS, tuple, list, dict)]
         self._obstacle: Exception | None = None
         # No class is copied. An `Agent` may keep notes in its own, but a plain callable knows nothing of markets.
         kinds = {type(part) for part in self._parts if isinstance(original, Function) and not isinstance(part, Agent)}
-        self._classes = Snapshot(lambda: _members(kinds), with_chance=False)
+        self._classes = Snapshot(lambda: _members(kinds), plain_only=True)
 
     def copy(self) -> Original:
         if self._obstacle is None:
@@ -67,15 +67,15 @@ class Copier(Generic[Original]):
 
 
 class Snapshot:
-    """All that some objects hold at one moment, with the state of their random generators or without."""
+    """All that some objects hold at one moment. `plain_only` leaves out libraries' objects, such as generators."""
 
-    def __init__(self, roots: Callable[[], list[Any]], with_chance: bool = True) -> None:
-        self._roots, self._with_chance = roots, with_chance
-        self._parts = list(_parts(*roots()))  # Holding them keeps their ids from being used again.
-        self._marks = [_mark(part) for part in self._parts if with_chance or not isinstance(part, _CHANCE)]
+    def __init__(self, roots: Callable[[], list[Any]], plain_only: bool = False) -> None:
+        self._roots, self._plain_only = roots, plain_only
+        self._parts = list(_parts(roots(), plain_only))  # Holding them keeps their ids from being used again.
+        self._marks = [_mark(part) for part in self._parts]
 
     def has_changed(self) -> bool:
-        return Snapshot(self._roots, self._with_chance)._marks != self._marks
+        return Snapshot(self._roots, self._plain_only)._marks != self._marks
 
 
 def _deep_copy(original: Original, parts: list[Any]) -> Original:
@@ -107,11 +107,13 @@ def _deep_copy(original: Original, parts: list[Any]) -> Original:
     return whole
 
 
-def _parts(*roots: object) -> Iterator[Any]:
+def _parts(roots: list[Any], plain_only: bool = False) -> Iterator[Any]:
     """Everything that `roots` hold, however deep. A part that is held twice comes twice, and is opened once."""
     waiting, opened = list(roots), set()
     while waiting:
         part = waiting.pop()
+        if plain_only and not (isinstance(part, _PLAIN) or _is_tensor(part) or _is_users(type(part).__module__)):
+            continue
         yield part
         if not isinstance(part, _SCALARS) and id(part) not in opened and not _is_shared(part):
             opened.add(id(part))
@@ -130,7 +132,7 @@ def _mark(part: Any) -> Any:
     """What changes if a part does, leaving aside the parts that it holds."""
     if _is_tensor(part):
         return pickle.dumps(part.tolist())
-    if isinstance(part, (*_SCALARS, np.ndarray, *_CHANCE, bytearray, Iterator)):
+    if isinstance(part, (*_SCALARS, np.ndarray, np.random.BitGenerator, random.Random, bytearray, Iterator)):
         with suppress(Exception):
             return pickle.dumps(part)
     return id(part)
@@ -139,6 +141,8 @@ def _mark(part: Any) -> Any:
 def _is_shared(part: Any) -> bool:
     """Whether a part is no memory of the agent's: code, a constant, a library's model, or a file or a connection."""
     if isinstance(part, type | ModuleType | CodeType | logging.Logger | Problem | Arguments):
+        return True
+    if hasattr(type(part), "cache_info"):  # a function under functools.cache
         return True
     if isinstance(part, FunctionType):
         return not part.__closure__ and not _is_users(part.__module__)

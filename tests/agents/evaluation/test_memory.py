@@ -179,6 +179,18 @@ def test_what_cannot_be_copied_is_scored_if_it_does_not_change():
     assert evaluate(act, **BRIEF).regret == evaluate(lambda observation: posted, **BRIEF).regret
 
 
+def test_a_cache_is_not_taken_for_memory():
+    cached, lock = functools.cache(schedule), threading.Lock()
+
+    class Cached:
+        def __call__(self, observation):
+            return cached(2)
+
+    right = evaluate(lambda observation: schedule(2), **BRIEF).regret
+    for agent in (Cached(), lambda observation: lock and cached(2.0)):
+        assert evaluate(agent, **BRIEF).regret == right
+
+
 def test_a_markets_regret_does_not_depend_on_how_many_markets_a_random_policy_plays():
     class Noisy(Policy):
         def act_in_all(self, observations):
