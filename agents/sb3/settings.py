@@ -26,7 +26,9 @@ _RESERVED_IN_POLICY = {"observation_space", "action_space", "lr_schedule", "use_
 # Keyword arguments are written for one class, so the default ones go when another class is chosen.
 _KEYWORDS_OF = {"optimizer_class": "optimizer_kwargs", "features_extractor_class": "features_extractor_kwargs"}
 
-_Count, _Real, _NotNegative = Annotated[int, count(1)], Annotated[float, number()], Annotated[float, number(0)]
+_Count = Annotated[int, count(1)]
+_Real = Annotated[float, number()]
+_NotNegative = Annotated[float, number(0)]
 _Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
 _Keyword = Annotated[Any, BeforeValidator(lambda value: real_number(value) if isinstance(value, float) else value)]
 
@@ -88,7 +90,7 @@ def _checked(settings: Mapping[str, Any], defaults: Mapping[str, Any], prefix: s
     for name, value in settings.items():
         if name not in defaults:
             raise ValueError(unknown_name(f"{prefix.replace('.', ' ')}setting", name, defaults))
-        kind = None if value is None and defaults[name] is None else _type_of(name, defaults[name])
+        kind: Any = None if value is None and defaults[name] is None else _type_of(name, defaults[name])
         adapter = TypeAdapter(kind, config=ConfigDict(arbitrary_types_allowed=True))
         try:
             arguments[name] = adapter.validate_python(unwrapped(value))
