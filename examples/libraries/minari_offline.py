@@ -1,6 +1,5 @@
 """Record the tabular learner as a Minari dataset, learn a policy from the dataset alone, and score the policy."""
 
-import argparse
 import math
 import os
 import tempfile
@@ -10,7 +9,6 @@ import minari
 import numpy as np
 from sklearn.linear_model import Ridge
 
-from incentive_env.agents import evaluate
 from incentive_env.agents.offline import record
 
 ENV = "incentive_env:IncentiveStandards-v0"
@@ -32,22 +30,16 @@ def clone_best_steps(dataset: minari.MinariDataset) -> Callable[[np.ndarray], np
     return lambda observation: model.coef_ @ observation + model.intercept_
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=50_000, help="steps to record")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--episodes", type=int, default=20, help="held-out markets to score on")
-    parser.add_argument("--split", choices=["test", "validation"], default="test", help="tune on validation")
-    options = parser.parse_args()
+def train(steps: int, seed: int) -> Callable[[np.ndarray], np.ndarray]:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["MINARI_DATASETS_PATH"] = folder  # Leave this out to keep the dataset, in ~/.minari.
-        episodes = math.ceil(options.steps / HORIZON)
-        record("tabular", DATASET, ENV, episodes=episodes, seed=options.seed, **MODES)
+        record("tabular", DATASET, ENV, episodes=math.ceil(steps / HORIZON), seed=seed, **MODES)
         dataset = minari.load_dataset(DATASET)
         print(f"{dataset.total_steps:,} steps of {dataset.recover_environment().spec.id}")
-        act = clone_best_steps(dataset)
-    print(evaluate(act, ENV, episodes=options.episodes, split=options.split))
+        return clone_best_steps(dataset)
 
 
 if __name__ == "__main__":
-    main()
+    from scoring import train_and_score
+
+    train_and_score(train, ENV, steps=50_000)

@@ -1,6 +1,5 @@
 """Train RLlib's PPO on the Standards market with a remote env runner, and score it."""
 
-import argparse
 import math
 import os
 import site
@@ -12,8 +11,6 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-
-from incentive_env.agents import evaluate
 
 ENV = "incentive_env:IncentiveStandards-v0"
 MARKETS = 32
@@ -31,14 +28,15 @@ def private_ray() -> Iterator[None]:
         with patch.dict(os.environ, settings, HOME=home, USERPROFILE=home):
             import ray
 
-            # "local" starts a new cluster even if another is running.
-            ray.init("local", num_cpus=1, include_dashboard=False, object_store_memory=2**28)
+            # "local" starts a new cluster even if another is running. A TPU would be looked up at a metadata address.
+            ray.init("local", num_cpus=1, include_dashboard=False, object_store_memory=2**28, resources={"TPU": 0})
             try:
                 yield
             finally:
                 ray.shutdown()
 
 
+@private_ray()
 def train(steps: int, seed: int) -> Callable[[np.ndarray], np.ndarray]:
     from ray.rllib.algorithms.ppo import PPOConfig
 
@@ -77,18 +75,7 @@ def train(steps: int, seed: int) -> Callable[[np.ndarray], np.ndarray]:
     return act
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=50_000, help="steps to train for")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--episodes", type=int, default=20, help="held-out markets to score on")
-    parser.add_argument("--split", choices=["test", "validation"], default="test", help="tune on validation")
-    options = parser.parse_args()
-    torch.set_num_threads(1)  # More threads only slow a network this small.
-    with private_ray():
-        act = train(options.steps, options.seed)
-    print(evaluate(act, ENV, episodes=options.episodes, split=options.split))
-
-
 if __name__ == "__main__":
-    main()
+    from scoring import train_and_score
+
+    train_and_score(train, ENV, steps=50_000)

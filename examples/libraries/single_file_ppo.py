@@ -1,7 +1,7 @@
 """Train PPO, written out in one file in CleanRL's manner, on the Standards market, and score it."""
 
-import argparse
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import gymnasium
@@ -11,15 +11,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from torch import Tensor, nn
 from torch.distributions import Independent, Normal
 
-from incentive_env.agents import evaluate
-
 ENV = "incentive_env:IncentiveStandards-v0"
 
 
 @dataclass(frozen=True)
 class Settings:
-    steps: int
-    seed: int
     markets: int = 64  # stepped together
     rollout_steps: int = 32  # in each market, between updates
     epochs: int = 5  # passes over a rollout
@@ -101,33 +97,24 @@ def update(model: ActorCritic, optimiser: torch.optim.Optimizer, rollout: list[T
             optimiser.step()
 
 
-def train(settings: Settings) -> ActorCritic:
-    torch.manual_seed(settings.seed)
+def train(steps: int, seed: int) -> Callable[[np.ndarray], np.ndarray]:
+    settings = Settings()
+    torch.manual_seed(seed)
     # With same-step resets every step is a real transition, and none needs masking out.
     envs = gymnasium.make_vec(ENV, settings.markets, autoreset_mode=AutoresetMode.SAME_STEP)
-    observations, _ = envs.reset(seed=settings.seed)
+    observations, _ = envs.reset(seed=seed)
     model = ActorCritic(observations.shape[1], envs.action_space.shape[1], settings.initial_log_std)
     optimiser = torch.optim.Adam(model.parameters(), settings.learning_rate)
-    rollouts = math.ceil(settings.steps / (settings.markets * settings.rollout_steps))
+    rollouts = math.ceil(steps / (settings.markets * settings.rollout_steps))
     annealing = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, rollouts)
     for _ in range(rollouts):
         rollout, observations = collect(model, envs, observations, settings)
         update(model, optimiser, rollout, settings)
         annealing.step()
-    return model
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=100_000, help="steps to train for")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--episodes", type=int, default=20, help="held-out markets to score on")
-    parser.add_argument("--split", choices=["test", "validation"], default="test", help="tune on validation")
-    options = parser.parse_args()
-    torch.set_num_threads(1)  # More threads only slow a network this small.
-    model = train(Settings(options.steps, options.seed))
-    print(evaluate(model.act, ENV, episodes=options.episodes, split=options.split))
+    return model.act
 
 
 if __name__ == "__main__":
-    main()
+    from scoring import train_and_score
+
+    train_and_score(train, ENV, steps=100_000)

@@ -1,6 +1,6 @@
 """Train Tianshou's PPO on the Standards market, and score it."""
 
-import argparse
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -15,8 +15,6 @@ from tianshou.trainer import OnPolicyTrainerParams
 from tianshou.utils.net.common import Net
 from tianshou.utils.net.continuous import ContinuousActorProbabilistic, ContinuousCritic
 from torch.distributions import Independent, Normal
-
-from incentive_env.agents import evaluate
 
 ENV = "incentive_env:IncentiveStandards-v0"
 MARKETS = 64
@@ -51,7 +49,7 @@ class Markets:
         self.envs.close()
 
 
-def train(steps: int, seed: int) -> ProbabilisticActorPolicy:
+def train(steps: int, seed: int) -> Callable[[np.ndarray], np.ndarray]:
     torch.manual_seed(seed)
     np.random.seed(seed)  # noqa: NPY002 (Tianshou shuffles minibatches with NumPy's global generator)
     markets = Markets(ENV, MARKETS, seed)
@@ -89,20 +87,10 @@ def train(steps: int, seed: int) -> ProbabilisticActorPolicy:
             show_progress=False,
         )
     )
-    return policy
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=100_000, help="steps to train for")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--episodes", type=int, default=20, help="held-out markets to score on")
-    parser.add_argument("--split", choices=["test", "validation"], default="test", help="tune on validation")
-    options = parser.parse_args()
-    torch.set_num_threads(1)  # More threads only slow a network this small.
-    policy = train(options.steps, options.seed)
-    print(evaluate(policy.compute_action, ENV, episodes=options.episodes, split=options.split))
+    return policy.compute_action
 
 
 if __name__ == "__main__":
-    main()
+    from scoring import train_and_score
+
+    train_and_score(train, ENV, steps=100_000)

@@ -1,6 +1,5 @@
 """Train PPO from TorchRL's parts on the Standards market, and score it."""
 
-import argparse
 import math
 from collections.abc import Callable
 
@@ -14,8 +13,6 @@ from torchrl.envs import GymWrapper
 from torchrl.modules import MLP, IndependentNormal, ProbabilisticActor, ValueOperator
 from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
-
-from incentive_env.agents import evaluate
 
 ENV = "incentive_env:IncentiveStandards-v0"
 MARKETS = 64
@@ -66,17 +63,7 @@ def train(steps: int, seed: int) -> Callable[[np.ndarray], np.ndarray]:
     return act
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=100_000, help="steps to train for")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--episodes", type=int, default=20, help="held-out markets to score on")
-    parser.add_argument("--split", choices=["test", "validation"], default="test", help="tune on validation")
-    options = parser.parse_args()
-    torch.set_num_threads(1)  # More threads only slow a network this small.
-    act = train(options.steps, options.seed)
-    print(evaluate(act, ENV, episodes=options.episodes, split=options.split))
-
-
 if __name__ == "__main__":
-    main()
+    from scoring import train_and_score
+
+    train_and_score(train, ENV, steps=100_000)

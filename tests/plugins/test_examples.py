@@ -9,7 +9,7 @@ from incentive_env.agents import evaluate
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "libraries"
 ON_DRIFT = "sb3_recurrent_ppo.py"
-ON_STANDARDS = sorted({path.name for path in EXAMPLES.glob("*.py")} - {ON_DRIFT})
+ON_STANDARDS = sorted({path.name for path in EXAMPLES.glob("*.py")} - {ON_DRIFT, "scoring.py"})
 EPISODES = 5
 
 

@@ -70,7 +70,7 @@ def test_tianshou_collects_the_single_envs_transitions():
 
 def test_the_single_file_ppo_bootstraps_from_an_episodes_last_observation():
     example = runpy.run_path(EXAMPLES / "single_file_ppo.py")
-    settings = example["Settings"](steps=0, seed=0, rollout_steps=STEPS, discount=0.5, gae_lambda=1)
+    settings = example["Settings"](rollout_steps=STEPS, discount=0.5, gae_lambda=1)
     model = example["ActorCritic"](29, 7, log_std=-1.0)
     envs = gymnasium.make_vec(ENV, 1, autoreset_mode=AutoresetMode.SAME_STEP, horizon=HORIZON)
     envs.reset(seed=SEED)
