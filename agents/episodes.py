@@ -7,7 +7,7 @@ import numpy as np
 
 from incentive_env.agents.seeds import Split, market_seed
 from incentive_env.engine.kernel import TIE
-from incentive_env.engine.optimum import GridTooLargeError, check_grid
+from incentive_env.engine.optimum import is_always_solved
 from incentive_env.env import IncentiveEnv
 from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
@@ -35,11 +35,7 @@ class Episode:
 
 
 def has_optimum(arguments: Arguments) -> bool:
-    try:
-        check_grid(len(arguments.grid.incentives), arguments.outcomes, arguments.providers, arguments.efforts)
-    except GridTooLargeError:
-        return False
-    return True
+    return is_always_solved(arguments)
 
 
 def check_horizon(arguments: Arguments) -> None:

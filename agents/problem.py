@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -30,6 +30,17 @@ class Problem:
     horizon: int
     action_mode: str
     observation_mode: str
+    # Version 1 of a saved agent lacks these.
+    outcome_values: tuple[float, ...] = ()  # what each outcome is worth; if empty, from 0 to 1 in even steps
+    monotone: bool = True
+    arrivals: int | None = None
+
+    def __post_init__(self) -> None:
+        values = self.outcome_values or even_outcomes(self.outcomes).tolist()
+        vars(self).update(incentive_range=tuple(self.incentive_range), outcome_values=tuple(values))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Problem.__init__(self, **{field.name: state[field.name] for field in fields(self) if field.name in state})
 
     @classmethod
     def of(cls, arguments: Arguments) -> Self:
@@ -37,7 +48,7 @@ class Problem:
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid(self.outcomes, self.incentive_range, self.resolution)
+        return Grid(self.outcomes, self.incentive_range, self.resolution, self.monotone)
 
     @property
     def incentives(self) -> np.ndarray:
@@ -47,6 +58,11 @@ class Problem:
     @property
     def zero_level(self) -> int:
         return self.grid.zero
+
+    @property
+    def round_size(self) -> int:
+        """The number of providers that a round's shares and reward are means over."""
+        return self.arrivals or self.providers
 
     @property
     def signed_payment(self) -> bool:
@@ -62,8 +78,8 @@ class Problem:
 
     def parse(self, observation: ArrayLike) -> Round:
         """A "history" observation by its parts, such as `shares`, `counts`, `schedule` and `performance`."""
-        return Round(observation, self.grid, self.providers)
+        return Round(observation, self.grid, self.round_size)
 
     def payoffs(self, schedule: ArrayLike) -> np.ndarray:
         """What each outcome earns the principal. A round's reward is the sum of these times the outcomes' shares."""
-        return reward(self, even_outcomes(self.outcomes), charge(self, np.asarray(schedule)))
+        return reward(self, np.array(self.outcome_values), charge(self, np.asarray(schedule)))

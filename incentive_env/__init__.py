@@ -3,13 +3,14 @@
 import gymnasium
 
 from incentive_env import checkout  # noqa: F401  It must come first: the imports below need `rom`.
+from incentive_env.engine.long_run import LongRunOptimum
 from incentive_env.engine.optimum import GridTooLargeError, Optimum
 from incentive_env.env import IncentiveEnv
 from incentive_env.market import Market
 from incentive_env.model.presets import IDS
 from incentive_env.vector import IncentiveVectorEnv
 
-__all__ = ["GridTooLargeError", "IncentiveEnv", "IncentiveVectorEnv", "Market", "Optimum"]
+__all__ = ["GridTooLargeError", "IncentiveEnv", "IncentiveVectorEnv", "LongRunOptimum", "Market", "Optimum"]
 
 for _preset, _id in IDS.items():
     gymnasium.register(

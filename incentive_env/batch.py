@@ -67,13 +67,17 @@ class Batch:
         return (self.markets.performance_level if self.observes_level else self.markets.history).copy()
 
     def market(self, index: int) -> Market:
-        """What market `index` will face next. It is one object until a shift, so its optimum is worked out once."""
+        """What market `index` will face next. Until a shift, its optima are worked out once."""
         if not self.started:
             raise ResetNeeded("call reset() first: it draws the market")
         shifts = self.markets.clock.item(index, SHIFTS)
-        if index not in self._ground_truth or self._ground_truth[index][0] != shifts:
-            self._ground_truth[index] = shifts, Market.of(self.arguments, self.markets, index)
-        return self._ground_truth[index][1]
+        shifts_then, market = self._ground_truth.get(index, (None, None))
+        if market is None or shifts != shifts_then:
+            market = Market.of(self.arguments, self.markets, index)
+        elif (rungs := self.markets.rungs[index].tolist()) != list(market.state.values()):
+            market = market.in_state(*rungs)
+        self._ground_truth[index] = shifts, market
+        return market
 
     def _refusal(self, actions: Any, before: str = "", after: str = "") -> ValueError:
         if self._adjusts:

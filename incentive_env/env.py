@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import gymnasium
+import numpy as np
 
 from incentive_env.batch import Single
 from incentive_env.market import Market
@@ -17,8 +18,9 @@ class IncentiveEnv(gymnasium.Env):
     ## Actions
 
     - `action_mode="schedule"`: `Box(-1, 1, (m,))`, clipped to `incentive_range`, sorted and rounded to the grid.
+      The box is wider if the range is, and with `monotone=False` nothing is sorted.
     - `action_mode="adjust"`: `Discrete(2m + 1)`. 0 keeps the schedule, 2k + 1 raises entry k by one step of the grid
-      and 2k + 2 lowers it. Other entries follow, to keep the order.
+      and 2k + 2 lowers it. An entry that it would pass is pushed along.
 
     ## Observations
 
@@ -28,8 +30,12 @@ class IncentiveEnv(gymnasium.Env):
 
     ## Reward
 
-    `outcome_weight` * performance - `cost_weight` * incentive cost. Performance is the mean outcome, and incentive cost
-    the mean size of the incentives applied.
+    `outcome_weight` * performance - `cost_weight` * incentive cost. Performance is the mean value of the outcomes, and
+    incentive cost the mean size of the incentives applied.
+
+    ## What lasts
+
+    With `turnout`, providers leave while the job does not pay. With `fatigue`, effort makes later effort cost more.
 
     ## Start and end
 
@@ -71,6 +77,11 @@ class IncentiveEnv(gymnasium.Env):
     def market(self) -> Market:
         """The market that the next step will face: ground truth, for evaluation only."""
         return self._batch.market(0)
+
+    @property
+    def rungs(self) -> np.ndarray:
+        """The rungs of turnout and of fatigue that the next step will face: ground truth, for evaluation only."""
+        return self._batch.markets.rungs[0].copy()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=None if seed is None else named("seed", whole_number, seed, 0))

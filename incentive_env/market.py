@@ -1,20 +1,45 @@
 """The ground truth that the principal never sees: who responds how, and which schedule is best."""
 
+import copy
+import dataclasses
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from incentive_env.engine import build, kernel
+from incentive_env.engine import build, kernel, long_run
+from incentive_env.engine.long_run import LongRunOptimum, Solution
 from incentive_env.engine.optimum import Optimum, find_optimum
-from incentive_env.engine.state import COST_FACTOR, Markets
+from incentive_env.engine.state import ASSESSED_REWARD, Markets
 from incentive_env.model.arguments import Arguments
+from incentive_env.model.ladders import LADDERS
 from incentive_env.support.checks import named, real_number, whole_number
+
+Rungs = tuple[int, int]
+
+
+@dataclasses.dataclass
+class _Shared:
+    """What a market has in common in all its states: its arrays, and what has been worked out from them."""
+
+    markets: Markets  # a batch of one, whose rungs each call sets
+    optima: dict[tuple[Rungs, float], Optimum] = dataclasses.field(default_factory=dict)
+    solution: Solution | None = None
+    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)  # The kernel releases the GIL.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _owned, (self.markets, self.optima, self.solution)
+
+
+def _owned(markets: Markets, optima: dict[tuple[Rungs, float], Optimum], solution: Solution | None) -> _Shared:
+    return _Shared(build.owned(markets), optima, solution)
 
 
 class Market:
-    """One market at one moment. It never changes: an env hands out a new one after each reset or shift.
+    """One market at one moment. It never changes: an env hands out a new one whenever its own market does.
 
     `Market(seed=s, **arguments)` is the market that an env with those arguments faces after `reset(seed=s)`.
 
@@ -24,8 +49,8 @@ class Market:
     >>> market.respond(market.optimum().schedule)
     array([6, 6, 6])
 
-    A schedule has one incentive per outcome, never falls, and stays within `incentive_range`. It need not lie on
-    the grid.
+    A schedule has one incentive per outcome, stays within `incentive_range`, and never falls unless `monotone` is
+    False. It need not lie on the grid.
     """
 
     def __init__(self, seed: int | None = None, **arguments: Any) -> None:
@@ -34,25 +59,29 @@ class Market:
         markets = build.build_markets(checked, 1)
         markets.keys[0] = build.episode_key(generator)
         kernel.reset(markets, np.zeros(1, np.int64))
-        self._take(checked, markets, {})
+        self._take(checked, _Shared(markets), markets.rungs[0].tolist())
 
     @classmethod
     def of(cls, arguments: Arguments, markets: Markets, index: int) -> Self:
         """A copy of one market of a batch, as it stands now."""
-        market = cls.__new__(cls)
-        market._take(arguments, build.snapshot(markets, index), {})
-        return market
+        return cls.__new__(cls)._take(arguments, _Shared(build.snapshot(markets, index)), markets.rungs[index].tolist())
 
     @property
     def costs(self) -> np.ndarray:
-        """Providers x efforts."""
-        return self._markets.traits[0, COST_FACTOR] * build.cost_table(self._markets)
+        """Providers x efforts, with drift and fatigue as they stand."""
+        with self._in_state() as markets:
+            return build.cost_factor(markets) * build.cost_table(markets)
 
     @property
     def outcome_probs(self) -> np.ndarray:
         """Efforts x outcomes; with more than one provider type, types x efforts x outcomes."""
-        probs = self._markets.chance[0, :, :, : self.arguments.efforts].transpose(0, 2, 1).copy()
-        return probs[0] if len(probs) == 1 else probs
+        return _by_type(self._shared.markets.chance[0, :, :, : self.arguments.efforts].transpose(0, 2, 1))
+
+    @property
+    def quality_edges(self) -> np.ndarray | None:
+        """The qualities that part the outcomes, with a row for each type if there are several; or None."""
+        edges = self.arguments.edges
+        return None if edges is None else _by_type(edges)
 
     @property
     def provider_types(self) -> np.ndarray:
@@ -61,14 +90,26 @@ class Market:
     @property
     def traits(self) -> dict[str, float]:
         """What drift has made of the market: the factors on costs and on effectiveness, and the shift of `offset`."""
-        return dict(zip(("costs", "effectiveness", "offset"), self._markets.traits[0].tolist(), strict=True))
+        return dict(zip(("costs", "effectiveness", "offset"), self._shared.markets.traits[0].tolist(), strict=True))
+
+    @property
+    def state(self) -> dict[str, int]:
+        """The rung of each ladder. One that is off has the one rung 0."""
+        return dict(zip(LADDERS, self._rungs, strict=True))
+
+    def in_state(self, turnout: int, fatigue: int) -> Self:
+        """The same market on other rungs."""
+        tops = (self.arguments.rungs - 1 if getattr(self.arguments, ladder) else 0 for ladder in LADDERS)
+        asked = zip(LADDERS, (turnout, fatigue), tops, strict=True)
+        rungs = [named(ladder, whole_number, rung, 0, top) for ladder, rung, top in asked]
+        return type(self).__new__(type(self))._take(self.arguments, self._shared, rungs)
 
     def respond(self, schedule: ArrayLike) -> np.ndarray:
-        """Each provider's effort index, or -1 where it declines."""
-        checked = self.arguments.grid.checked(schedule, (1,))
-        with self._scratch_lock:
-            kernel.assess(self._markets, checked, np.empty(1))
-            efforts = self._markets.scratch.efforts[build.seat_of_provider(self._markets.rules)].astype(np.int64)
+        """Each provider's effort index, or -1 where it declines or is absent."""
+        rows = self.arguments.grid.checked(schedule)
+        with self._in_state() as markets:
+            long_run.assess(markets, rows)
+            efforts = markets.scratch.efforts[markets.rules.seats].astype(np.int64)
         return np.where(efforts == self.arguments.efforts, -1, efforts)
 
     @overload
@@ -76,35 +117,77 @@ class Market:
     @overload
     def expected_reward(self, schedule: ArrayLike) -> Any: ...
     def expected_reward(self, schedule: ArrayLike) -> Any:
-        """The exact mean reward of a schedule, or an array of them for a table with a schedule in each row."""
-        checked = self.arguments.grid.checked(schedule, (1, 2))
-        rewards = np.empty(len(checked))
-        with self._scratch_lock:
-            kernel.assess(self._markets, checked, rewards)
-        return rewards if np.ndim(schedule) == 2 else float(rewards[0])
+        """The exact mean reward of a schedule in this round, or one for each row of a table of schedules."""
+        return _one_or_all(self._assess(schedule)[:, ASSESSED_REWARD].copy(), schedule)
+
+    def long_run_reward(self, schedule: ArrayLike) -> Any:
+        """What a schedule earns per step if it is played for ever and nothing shifts; or each row of a table."""
+        if not self.arguments.has_ladders:
+            return self.expected_reward(schedule)
+        rows = self.arguments.grid.checked(schedule, (1, 2))
+        with self._in_state() as markets:
+            return _one_or_all(long_run.States(markets).steady_rewards(rows), schedule)
 
     def optimum(self, tolerance: float = 0) -> Optimum:
-        """The best schedule on the grid. Among rewards within 1e-12, the least incentive in all wins, then the first.
+        """The best schedule on the grid for this round. Among tied rewards, the least incentive wins, then the first.
 
         Its `lowest` and `highest` give each outcome's range over all schedules within `tolerance` of the best.
-        A grid that is too large to search raises `GridTooLargeError`, a `ValueError`, at once.
+        A search that would take too long raises `GridTooLargeError`, a `ValueError`.
         """
-        tolerance = named("tolerance", real_number, tolerance, 0)
-        with self._scratch_lock:
-            if tolerance not in self._optima:
-                self._optima[tolerance] = find_optimum(self._markets, tolerance)
-        kept = self._optima[tolerance]
-        return Optimum(kept.schedule.copy(), kept.reward, kept.lowest.copy(), kept.highest.copy())
+        key = self._rungs, named("tolerance", real_number, tolerance, 0)
+        with self._in_state() as markets:
+            if key not in self._shared.optima:
+                self._shared.optima[key] = find_optimum(self.arguments, markets, key[1])
+        return copy.deepcopy(self._shared.optima[key])
 
-    def _take(self, arguments: Arguments, markets: Markets, optima: dict[float, Optimum]) -> None:
-        self.arguments, self._markets, self._optima = arguments, markets, optima
-        self._scratch_lock = threading.Lock()  # The kernel releases the GIL.
+    def long_run_optimum(self) -> LongRunOptimum:
+        """The policy that earns the most per step in the long run: a schedule for each state of the ladders."""
+        return copy.deepcopy(self._solution().optimum)
 
-    def __getstate__(self) -> tuple[Arguments, Markets, dict[float, Optimum]]:
-        return self.arguments, self._markets, self._optima
+    def regret(self, schedule: ArrayLike) -> Any:
+        """What playing a schedule now loses against the long-run optimum, or one for each row of a table.
 
-    def __setstate__(self, state: tuple[Arguments, Markets, dict[float, Optimum]]) -> None:
-        self._take(*map(build.owned, state))
+        That counts the state which it leaves behind. It is never negative for a schedule on the grid.
+        """
+        found, solution = self._assess(schedule), self._solution()
+        regrets = solution.most[self._rungs] - long_run.earnings(found, solution.prices[self._rungs])
+        return _one_or_all(np.where(np.abs(regrets) <= solution.tie, 0.0, regrets), schedule)
+
+    def _take(self, arguments: Arguments, shared: _Shared, rungs: list[int]) -> Self:
+        self.arguments, self._shared, self._rungs = arguments, shared, (rungs[0], rungs[1])
+        return self
+
+    @contextmanager
+    def _in_state(self) -> Iterator[Markets]:
+        with self._shared.lock:
+            self._shared.markets.rungs[0] = self._rungs
+            yield self._shared.markets
+
+    def _assess(self, schedule: ArrayLike) -> np.ndarray:
+        rows = self.arguments.grid.checked(schedule, (1, 2))
+        with self._in_state() as markets:
+            return long_run.assess(markets, rows)
+
+    def _solution(self) -> Solution:
+        if not self.arguments.has_ladders:
+            return long_run.without_ladders(self.optimum(), self.arguments.grid.tie)
+        if self.arguments.shift_rate > 0:
+            raise ValueError(
+                "a market with a ladder and a shift_rate above 0 has no exact optimum, and so no regret: "
+                "set shift_rate=0, or compare rewards"
+            )
+        with self._in_state() as markets:
+            if self._shared.solution is None:
+                self._shared.solution = long_run.solve(self.arguments, markets)
+        return self._shared.solution
 
     def __copy__(self) -> Self:
         return self
+
+
+def _by_type(tables: np.ndarray) -> np.ndarray:
+    return (tables[0] if len(tables) == 1 else tables).copy()
+
+
+def _one_or_all(values: np.ndarray, schedule: ArrayLike) -> Any:
+    return values if np.ndim(schedule) == 2 else float(values[0])

@@ -11,7 +11,7 @@ from pettingzoo import ParallelEnv
 
 from incentive_env.batch import Single
 from incentive_env.engine import build, kernel
-from incentive_env.engine.state import AT_BEST, COST_FACTOR
+from incentive_env.engine.state import AT_BEST
 from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
 from incentive_env.render import RENDER_METADATA, checked_render_mode, frame
@@ -26,7 +26,8 @@ class IncentiveParallelEnv(ParallelEnv):
 
     In each step the providers work under the schedule in force, which is zero at first. A provider sees its cost of
     each effort and then that schedule, picks an effort's index, and earns the utility of its incentive less its cost.
-    With an `outside_option`, one more action declines and earns that. The principal sees and earns what it does in
+    With an `outside_option`, one more action declines and earns that. A provider whom `turnout` keeps away earns that
+    too, or else the utility of no incentive, whatever its action. The principal sees and earns what it does in
     `IncentiveEnv`, and its action is the schedule for the next step.
 
     `best_responders` lists the indices of providers who are no agents, and respond at their best; `"all"` lists all.
@@ -41,13 +42,17 @@ class IncentiveParallelEnv(ParallelEnv):
         self.render_mode = checked_render_mode(render_mode)
         self.arguments = Arguments.parse(arguments)
         self._providers = _provider_agents(best_responders, self.arguments.providers)
+        if self.arguments.arrivals and len(self._providers):
+            raise ValueError(
+                "arrivals cannot go with providers who are agents: pass arrivals=None or best_responders='all'"
+            )
         self._names = [f"provider_{index}" for index in self._providers]
         self.possible_agents = [PRINCIPAL, *self._names]
         self.agents: list[str] = []
 
         self._batch = Single(self.arguments)
         markets = self._batch.markets
-        self._seats = build.seat_of_provider(markets.rules)[self._providers]
+        self._seats = markets.rules.seats[self._providers]
         scratch = markets.scratch._replace(earned=np.zeros_like(markets.scratch.luck))
         self._batch.markets = markets._replace(scratch=scratch, imposed=np.full_like(scratch.efforts, AT_BEST))
         self._choices = self.arguments.efforts + (self.arguments.outside_option is not None)
@@ -86,8 +91,7 @@ class IncentiveParallelEnv(ParallelEnv):
             self._generator = np.random.default_rng(named("seed", whole_number, seed, 0))
         self._batch.start(self._generator)
         self.agents = list(self.possible_agents)
-        self._costs = np.zeros((len(self._names), self.arguments.efforts + 1))  # Declining, the last, is free.
-        self._costs[:, :-1] = build.cost_table(self._batch.markets)[self._providers]
+        self._costs = build.cost_table(self._batch.markets)[self._providers]
         observation, *_, info = self._batch.result()
         return self._observations(observation), self._infos(info)
 
@@ -96,10 +100,9 @@ class IncentiveParallelEnv(ParallelEnv):
             raise ResetNeeded("call reset() before step()")
         markets, efforts = self._batch.markets, self._checked_efforts(actions)
         markets.imposed[self._seats] = efforts
-        costs = markets.traits[0, COST_FACTOR] * self._costs[np.arange(len(efforts)), efforts]
         self._batch.step(actions[PRINCIPAL], self._batch.everyone, kernel.step_then_decode)
         observation, reward, _, truncated, info = self._batch.result()
-        agents, earnings = self.agents, (markets.scratch.earned[self._seats] - costs).tolist()
+        agents, earnings = self.agents, markets.scratch.earned[self._seats].tolist()
         if truncated:
             self.agents = []
         rewards = dict(zip(agents, [reward, *earnings], strict=True))
@@ -112,7 +115,7 @@ class IncentiveParallelEnv(ParallelEnv):
     def _observations(self, principals: Any) -> dict[str, Any]:
         markets, efforts = self._batch.markets, self.arguments.efforts
         seen = np.empty((len(self._names), efforts + self.arguments.outcomes), np.float32)
-        seen[:, :efforts] = markets.traits[0, COST_FACTOR] * self._costs[:, :-1]
+        seen[:, :efforts] = build.cost_factor(markets) * self._costs
         seen[:, efforts:] = markets.rules.incentives[markets.posted[0]]
         return dict(zip(self.possible_agents, [principals, *seen], strict=True))
 
@@ -141,7 +144,7 @@ class IncentiveParallelEnv(ParallelEnv):
 def _provider_bounds(arguments: Arguments) -> tuple[np.ndarray, np.ndarray]:
     """The least and the most that a provider can observe."""
     costs = arguments.cost_scale if arguments.costs is None else arguments.costs
-    ends = np.outer([np.min(costs), np.max(costs)], arguments.cost_drift or 1)
+    ends = np.outer([np.min(costs), np.max(costs)], np.outer(arguments.cost_drift or 1, arguments.fatigue or 1))
     bounds = [[min(ends.min(), 0), -arguments.grid.bound], [max(ends.max(), 1), arguments.grid.bound]]
     low, high = np.repeat(bounds, (arguments.efforts, arguments.outcomes), axis=1).astype(np.float32)
     return low, high

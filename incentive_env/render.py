@@ -19,11 +19,18 @@ def checked_render_mode(render_mode: Any) -> str | None:
 
 def frame(batch: Batch, index: int) -> np.ndarray:
     """A picture of market `index`."""
-    from incentive_env.frames import draw_frame  # Only drawing imports matplotlib.
+    from incentive_env.frames import Layout, draw_frame  # Only drawing imports matplotlib.
 
     if not batch.started:
         raise ResetNeeded("call reset() before render()")
     markets, arguments = batch.markets, batch.arguments
     step = markets.clock.item(index, STEPS)
-    oldest_first = np.roll(markets.window[index, :-1, :, 0], -step, axis=0) / arguments.providers
-    return draw_frame(step, markets.schedules[index], oldest_first, arguments.incentive_range)
+    oldest_first = np.roll(markets.window[index, :-1, :, 0], -step, axis=0) / arguments.round_size
+    layout = Layout(
+        window=arguments.window,
+        outcome_values=tuple(arguments.values),
+        incentive_range=arguments.incentive_range,
+        providers=arguments.providers if arguments.turnout else 0,
+        draws_arrivals=arguments.arrivals is not None,
+    )
+    return draw_frame(layout, step, markets.schedules[index], oldest_first, markets.turned_out.item(index))

@@ -76,6 +76,11 @@ class IncentiveVectorEnv(VectorEnv):
         """The markets that the next step will face: ground truth, for evaluation only."""
         return tuple(map(self._batch.market, range(self.num_envs)))
 
+    @property
+    def rungs(self) -> np.ndarray:
+        """Markets x 2: the rungs of turnout and of fatigue that the next step will face, for evaluation only."""
+        return self._batch.markets.rungs.copy()
+
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:

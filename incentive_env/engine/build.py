@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from incentive_env.engine import kernel
-from incentive_env.engine.state import RESULTS, Markets, Rules, Scratch
+from incentive_env.engine.state import NO_OUTSIDE_OPTION, RESULTS, Markets, Rules, Scratch
 from incentive_env.model import quality, tables
-from incentive_env.model.arguments import TRAITS, Arguments
+from incentive_env.model.arguments import Arguments
+from incentive_env.model.ladders import LADDERS, providers_present, rung_values
 from incentive_env.model.observations import PARTS
-from incentive_env.model.schedules import even_outcomes
+from incentive_env.model.overlaps import TRAITS
 from incentive_env.support.compiler.lanes import LANES
 
 MAX_MARKETS = 1_000_000
@@ -73,8 +74,9 @@ def owned(value: Any) -> Any:
     return copy
 
 
-def seat_of_provider(rules: Rules) -> np.ndarray:
-    return np.argsort(rules.seated, kind="stable")[-rules.providers :]
+def cost_factor(markets: Markets) -> float:
+    """What drift and fatigue multiply the costs by, in a batch of one."""
+    return kernel.cost_factor.py_func(markets, 0)  # type: ignore[attr-defined]
 
 
 def cost_table(markets: Markets) -> np.ndarray:
@@ -88,7 +90,7 @@ def provider_types(arguments: Arguments) -> np.ndarray:
 
 
 def _seats(rules: Rules) -> tuple[np.ndarray, slice, np.ndarray]:
-    block, lane = np.divmod(seat_of_provider(rules), LANES)
+    block, lane = np.divmod(rules.seats, LANES)
     return block, slice(None, None, -1), lane
 
 
@@ -114,6 +116,7 @@ def _layout(arguments: Arguments, count: int, blocks: int) -> _Layout:
     return {
         "keys": ((count,), np.uint64),
         "traits": ((count, len(TRAITS)), np.float64),
+        "rungs": ((count, len(LADDERS)), np.int64),
         "costs": ((count if _draws_costs(arguments) else 1, blocks, efforts, LANES), np.float64),
         "utility": ((table_count, types, len(arguments.incentives)), np.float64),
         "chance": ((table_count, types, outcomes, _padded(efforts)), np.float64),
@@ -123,6 +126,7 @@ def _layout(arguments: Arguments, count: int, blocks: int) -> _Layout:
         "posted": ((count, outcomes), np.int64),
         "window": ((count, arguments.window + 1, outcomes, 2), np.int64),
         "history": ((count, PARTS * outcomes + 1), np.float32),
+        "turned_out": ((count,), np.int64),
         "performance_level": ((count,), np.int64),
         "schedules": ((count, outcomes), np.float64),
         "results": ((len(RESULTS), count), np.float64),
@@ -135,7 +139,10 @@ def _scratch(rules: Rules) -> Scratch:
         schedule=_zeros((outcomes,)),
         felt=_zeros((types, outcomes)),
         worth=_zeros((types, _padded(efforts))),
+        payoff=_zeros((types, outcomes)),
+        effort_payoff=_zeros((types, _padded(efforts))),
         efforts=_zeros(rules.seated.shape, np.int32),
+        values=_zeros(rules.seated.shape),
         luck=_zeros(rules.seated.shape),
         earned=_zeros((0,)),
         reached=_zeros((2, _padded(outcomes) + LANES)),
@@ -160,9 +167,8 @@ def _seating(arguments: Arguments, block_types: np.ndarray) -> np.ndarray:
 def _outcome_probs(arguments: Arguments) -> np.ndarray:
     if arguments.outcome_probs is not None:
         return arguments.outcome_probs / arguments.outcome_probs.sum(axis=-1, keepdims=True)
-    if arguments.quality_models and arguments.evaluations:
-        ends = quality.scales(arguments.quality_models, arguments.baseline, arguments.standard)
-        return quality.quality_table(arguments.quality_models, arguments.evaluations, ends, arguments.outcomes)
+    if arguments.quality_models and arguments.evaluations and (edges := arguments.edges) is not None:
+        return quality.quality_table(arguments.quality_models, arguments.evaluations, edges)
     return tables.beta_table(arguments.efforts, arguments.outcomes, arguments.concentration)
 
 
@@ -170,24 +176,32 @@ def _rules(arguments: Arguments) -> Rules:
     def for_each_type(values: object, *shape: int) -> np.ndarray:
         return np.array(np.broadcast_to(np.asarray(values), (arguments.types, *shape)), np.float64, order="C")
 
-    own_utility = np.empty(0) if arguments.utility is None else arguments.utility
+    own_utility = arguments.utility if isinstance(arguments.utility, np.ndarray) else np.empty(0)
     efforts = np.array(arguments.evaluations or range(arguments.efforts))
     drift = [getattr(arguments, name) for name in TRAITS]
     block_types = _block_types(arguments)
+    seated = _seating(arguments, block_types)
     return Rules(
         providers=arguments.providers,
+        round_size=arguments.round_size,
+        draws_arrivals=arguments.arrivals is not None,
         outcome_weight=arguments.outcome_weight,
         cost_weight=arguments.cost_weight,
         signed_payment=arguments.payment == "signed",
-        outside_option=float(np.finfo(float).min) if arguments.outside_option is None else arguments.outside_option,
+        outside_option=NO_OUTSIDE_OPTION if arguments.outside_option is None else arguments.outside_option,
+        tie=arguments.grid.tie,
+        principal_wins_ties=arguments.ties == "principal",
+        linear_utility=isinstance(arguments.utility, str),
+        monotone=arguments.monotone,
         adjusts=arguments.action_mode == "adjust",
         steps_per_unit=arguments.grid.steps_per_unit,
         zero_index=arguments.grid.zero,
         performance_levels=arguments.levels,
         shift_rate=arguments.shift_rate,
+        pace=arguments.pace if arguments.has_ladders else 0.0,
         draws_costs=_draws_costs(arguments),
         incentives=arguments.incentives.copy(),
-        outcome_values=even_outcomes(arguments.outcomes),
+        outcome_values=arguments.values,
         effort_values=np.append(efforts / efforts[-1], 0),
         cost_ranges=np.array([arguments.cost_scale, arguments.fixed_cost_share, arguments.cost_curvature]),
         drift=np.array([ends or (0.0, 0.0) for ends in drift]),
@@ -196,5 +210,9 @@ def _rules(arguments: Arguments) -> Rules:
         sigmoid=np.column_stack([for_each_type(arguments.sensitivity), for_each_type(arguments.offset)]),
         own_utility=for_each_type(own_utility, own_utility.shape[-1]),
         block_types=block_types,
-        seated=_seating(arguments, block_types),
+        seated=seated,
+        seat_order=owned(seated.astype(np.float64)),
+        seats=np.argsort(seated, kind="stable")[-arguments.providers :].copy(),
+        present=providers_present(arguments.turnout, arguments.rungs, arguments.providers),
+        fatigue=rung_values(arguments.fatigue, arguments.rungs),
     )

@@ -1,33 +1,41 @@
-"""The best schedule on the grid, found exactly by branch and bound.
-
-The search fixes incentives from the top outcome down. With outcomes `k` and above fixed, each lower incentive lies
-between the bottom of the grid and the incentive at `k`. That limits how far any effort can gain on another, and so
-which efforts each provider could still choose. The mean of each provider's most rewarding such effort bounds every
-schedule in the branch, whatever the outcome table and the utility.
-"""
+"""The best schedule on the grid, found exactly: first what it earns, and then which of the ties it is."""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from incentive_env.engine.kernel import TIE, average_by_effort, charge, post, respond, reward, settle, tally
-from incentive_env.engine.state import COST_FACTOR, EXPECTED, Markets
-from incentive_env.support.compiler.entry import entry, inlined
-from incentive_env.support.compiler.lanes import LANES, if_at_least, larger, load, splat, store, total
+from incentive_env.engine.bounds import HIGH, LOW, bounding_for
+from incentive_env.engine.search import (
+    BEST,
+    FLOOR,
+    HULL_EARNS,
+    MILDEST,
+    NEARLY,
+    RANGE,
+    ROUNDING,
+    STACKED,
+    WINNER_EARNS,
+    Search,
+    explore,
+)
+from incentive_env.engine.state import Markets
+from incentive_env.model.arguments import Arguments
+from incentive_env.support.compiler.lanes import LANES
 
+# A grid within both of these is searched to the end, however long that takes.
 MAX_SCHEDULES = 300_000_000
 MAX_RESPONSES = 10**13  # schedules x providers x efforts
+# In any other, the work of one call, in units of about a nanosecond. It is counted, so it is the same on every machine.
+MAX_WORK = 6 * 10**9
 
-# Each effort is held against this many rivals, evenly spread. Fewer rivals loosen a bound but never break it.
-_RIVALS = 8
-# More than rounding can move a value or a bound, relative to its size.
-_ROUNDING = 1e-13
+_WORK_BETWEEN_RETURNS = 10**8
+# Good schedules mostly call forth high efforts, so their outcomes are cut first; and responses matter more than pay.
+_TOP_EFFORT_FAVOUR, _UTILITY_OVER_PAY = 12.0, 2.0
 
 
 class GridTooLargeError(ValueError):
-    """The grid holds too many schedules for the exact optimum."""
+    """The search for the exact optimum would take too long."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,156 +48,103 @@ class Optimum:
     highest: np.ndarray
 
 
-class _Search(NamedTuple):
-    rivals: np.ndarray  # (rivals,) efforts
-    swing: np.ndarray  # (outcomes, types, efforts, rivals) see `_swing`
-    margin: float  # in utility
-    payoff: np.ndarray  # (types, outcomes) the most that each outcome can earn the principal
-    effort_payoff: np.ndarray  # (types, efforts+)
-    least_worth: np.ndarray  # (types, efforts+)
-    values: np.ndarray  # (efforts, LANES) to the block in hand
-    bounds: np.ndarray  # (outcomes, indices) of the branches not yet taken, else -inf
-    found: np.ndarray  # (3, outcomes) indices: the winner, the lowest and the highest
+def is_always_solved(arguments: Arguments) -> bool:
+    """Whether the grid is small enough that no limit is set on the search's work."""
+    return arguments.grid.size <= min(MAX_SCHEDULES, MAX_RESPONSES // (arguments.providers * arguments.efforts))
 
 
-def check_grid(points: int, outcomes: int, providers: int, efforts: int) -> None:
-    """Refuse a grid that is too large to search."""
-    schedules = math.comb(points + outcomes - 1, outcomes)
-    most = min(MAX_SCHEDULES, MAX_RESPONSES // (providers * efforts))
-    if schedules > most:
-        raise GridTooLargeError(
-            f"the grid holds about 10^{math.log10(schedules):.1f} schedules, and the exact optimum takes at most "
-            f"{most:,} in this market: use fewer outcomes, a coarser resolution or a narrower incentive_range"
+class Solver:
+    """Searches a batch of one in whatever state it is, and overwrites its scratch. All its searches share one limit."""
+
+    def __init__(self, arguments: Arguments, markets: Markets) -> None:
+        self._markets, self._grid = markets, arguments.grid
+        outcomes, blocks = arguments.outcomes, markets.costs.shape[1]
+        bounding = bounding_for(markets)
+        self._work_left = math.inf if is_always_solved(arguments) else MAX_WORK
+        self._work_per_box = _work_per_box(blocks, arguments.efforts, outcomes, bounding.leads.size)
+        # No value or bound is off by more than this, for each unit of what a provider can earn.
+        self._rounding = np.finfo(float).eps * (outcomes + blocks)
+        self._stakes = float(
+            arguments.outcome_weight * np.abs(arguments.values).max() + arguments.cost_weight * self._grid.largest
+        )
+        self._whole_grid = np.array([[0] * outcomes, [self._grid.top] * outcomes])
+        self._search = Search(
+            bounding=bounding,
+            boxes=np.zeros((64, 2, outcomes), np.int64),
+            bounds=np.zeros(64),
+            counts=np.zeros(2, np.int64),
+            marks=np.zeros(5),
+            winner=np.zeros(outcomes, np.int64),
+            hull=np.zeros((2, outcomes), np.int64),
+            leverage=_leverage(markets),
         )
 
+    def best(self, prices: np.ndarray, guess: np.ndarray | None = None, tolerance: float = 0) -> np.ndarray:
+        """The indices of a schedule that earns the most, with the ladders' drivers at these `prices`.
 
-def find_optimum(markets: Markets, tolerance: float) -> Optimum:
-    """The optimum of a batch of one, whose indices and scratch this overwrites."""
-    rules, scratch = markets.rules, markets.scratch
-    _, efforts, outcomes = rules.outcome_probs.shape
-    check_grid(len(rules.incentives), outcomes, rules.providers, efforts)
-    rivals = np.linspace(0, efforts - 1, min(efforts, _RIVALS)).round().astype(np.int64)
-    search = _Search(
-        rivals=rivals,
-        swing=_swing(markets.tail[0, :, :efforts, :outcomes], rivals),
-        margin=TIE + _ROUNDING * float(np.abs(markets.utility).max()),
-        payoff=np.zeros_like(scratch.felt),
-        effort_payoff=np.zeros_like(scratch.worth),
-        least_worth=np.zeros_like(scratch.worth),
-        values=np.zeros((efforts, LANES)),
-        bounds=np.zeros((outcomes, len(rules.incentives))),
-        found=np.zeros((3, outcomes), np.int64),
-    )
-    best = _explore(markets, search, -np.inf, 0.0)
-    winner_reward = _explore(markets, search, best, tolerance + TIE)
-    schedule, lowest, highest = rules.incentives[search.found]
-    return Optimum(schedule, winner_reward, lowest, highest)
+        A good `guess` shortens the search. `mildest` and `range` may follow.
+        """
+        search, marks = self._search, self._search.marks
+        search.bounding.prices[:] = prices
+        marks[ROUNDING] = self._rounding * (self._stakes + np.abs(prices).sum())
+        marks[NEARLY] = tolerance + self._grid.tie + marks[ROUNDING]
+        marks[[FLOOR, WINNER_EARNS, HULL_EARNS]] = -np.inf
+        if guess is not None:
+            self._explore(BEST, np.array([guess, guess]))
+        self._explore(BEST, self._whole_grid)
+        self._most, self._near = float(marks[WINNER_EARNS]), self._search.hull.copy()
+        return search.winner.copy()
 
+    @property
+    def rounding(self) -> float:
+        """How far off what a schedule earns may be, at the last prices."""
+        return float(self._search.marks[ROUNDING])
 
-def _swing(tail: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-    """The most that an effort gains on a rival when the utility of outcomes below each one drops by up to 1.
+    def mildest(self) -> tuple[np.ndarray, float]:
+        """Of the schedules that tie with the best, the one with the least incentive in all; and what it earns."""
+        self._search.marks[FLOOR] = self._most - self._grid.tie
+        self._explore(MILDEST, self._near)
+        return self._search.winner.copy(), float(self._search.marks[WINNER_EARNS])
 
-    Utility still rises with the outcome, so the extreme drops are whole ones for all outcomes below some cut.
-    """
-    gain_at_cut = tail[:, :, None, :] - tail[:, None, rivals, :]
-    return np.ascontiguousarray(np.maximum.accumulate(gain_at_cut, axis=3).transpose(3, 0, 1, 2))
+    def range(self, tolerance: float) -> np.ndarray:
+        """The smallest box that holds every schedule within `tolerance` of the best."""
+        self._search.marks[FLOOR] = self._most - tolerance - self._grid.tie
+        self._search.hull[:] = self._search.winner
+        self._explore(RANGE, self._near)
+        return self._search.hull.copy()
 
-
-@inlined
-def _bound(markets: Markets, search: _Search, fixed: int) -> float:
-    """No schedule that shares the posted one's incentives from outcome `fixed` up earns more than this."""
-    rules, scratch, costs = markets.rules, markets.scratch, markets.costs
-    cheapest = rules.incentives[0] if rules.signed_payment else min(scratch.schedule[fixed], 0.0)
-    average_by_effort(markets, 0, scratch.felt, scratch.worth)
-    for kind in range(len(scratch.felt)):
-        for outcome in range(len(scratch.schedule)):
-            incentive = cheapest if outcome < fixed else scratch.schedule[outcome]
-            search.payoff[kind, outcome] = reward(rules, rules.outcome_values[outcome], charge(rules, incentive))
-            if outcome < fixed:
-                scratch.felt[kind, outcome] = markets.utility[0, kind, 0]
-    average_by_effort(markets, 0, search.payoff, search.effort_payoff)
-    average_by_effort(markets, 0, scratch.felt, search.least_worth)
-
-    payoffs = splat(0.0)
-    for block in range(costs.shape[1]):
-        kind = rules.block_types[block]
-        drop = scratch.felt[kind, fixed] - markets.utility[0, kind, 0]
-        assured = splat(-np.inf)
-        for effort in range(costs.shape[2]):
-            cost = markets.traits[0, COST_FACTOR] * load(costs, (0, block, costs.shape[2] - 1 - effort, 0))
-            store(search.values, (effort, 0), scratch.worth[kind, effort] - cost)
-            assured = larger(search.least_worth[kind, effort] - cost, assured)
-        most = if_at_least(assured, rules.outside_option + search.margin, -np.inf, 0.0)  # a decline earns 0
-        for effort in range(costs.shape[2]):
-            to_beat = splat(rules.outside_option)
-            for rival in range(len(search.rivals)):
-                rival_value = load(search.values, (search.rivals[rival], 0))
-                to_beat = larger(rival_value - drop * search.swing[fixed, kind, effort, rival], to_beat)
-            value = load(search.values, (effort, 0)) + search.margin
-            most = if_at_least(value, to_beat, larger(search.effort_payoff[kind, effort], most), most)
-        payoffs = payoffs + most
-    return total(payoffs) / rules.providers + _ROUNDING * (rules.outcome_weight + rules.cost_weight)
+    def _explore(self, goal: int, box: np.ndarray) -> None:
+        self._search.boxes[0], self._search.counts[:] = box, (1, 0)
+        while stacked := self._search.counts[STACKED]:
+            if self._work_left < 0:
+                raise GridTooLargeError(
+                    f"the grid holds about 10^{math.log10(self._grid.size):.1f} schedules, and the search for the "
+                    "optimum passed its limit: use fewer outcomes, a coarser resolution or a narrower incentive_range"
+                )
+            if stacked == len(self._search.boxes):
+                boxes, bounds = (np.concatenate([each, each]) for each in (self._search.boxes, self._search.bounds))
+                self._search = self._search._replace(boxes=boxes, bounds=bounds)
+            most = max(_WORK_BETWEEN_RETURNS // self._work_per_box, 1)
+            self._work_left -= self._work_per_box * explore(self._markets, self._search, goal, most)
 
 
-@inlined
-def _branch_out(markets: Markets, search: _Search, outcome: int) -> None:
-    """Bound each index that `outcome` can take. At outcome 0 a schedule is whole, and its bound is its reward."""
-    indices = markets.posted[0]
-    top = indices[outcome + 1] if outcome + 1 < len(indices) else search.bounds.shape[1] - 1
-    search.bounds[outcome] = -np.inf
-    for index in range(top + 1):
-        indices[: outcome + 1] = index
-        post(markets, 0)
-        if outcome > 0:
-            search.bounds[outcome, index] = _bound(markets, search, outcome)
-        else:
-            respond(markets, 0)
-            tally(markets, 0)
-            search.bounds[0, index] = settle(markets, EXPECTED)[0]
+def find_optimum(arguments: Arguments, markets: Markets, tolerance: float) -> Optimum:
+    """The best schedule for one round, in a batch of one."""
+    solver, incentives = Solver(arguments, markets), arguments.incentives
+    solver.best(np.zeros(2), tolerance=tolerance)
+    box = solver.range(tolerance)
+    indices, reward = solver.mildest()
+    return Optimum(incentives[indices], reward, incentives[box[LOW]], incentives[box[HIGH]])
 
 
-@inlined
-def _wins_tie(indices: np.ndarray, holder: np.ndarray, zero_index: int) -> bool:
-    """Whether `indices` has less incentive in all than `holder`, or as much and comes first."""
-    excess = first_difference = 0
-    for outcome in range(len(indices)):
-        excess += abs(indices[outcome] - zero_index) - abs(holder[outcome] - zero_index)
-        if first_difference == 0:
-            first_difference = indices[outcome] - holder[outcome]
-    return excess < 0 or (excess == 0 and first_difference < 0)
+def _work_per_box(blocks: int, efforts: int, outcomes: int, leads: int) -> int:
+    return 100 + 20 * outcomes + blocks * efforts * (4 + min(efforts, 8)) + outcomes * leads // LANES
 
 
-@entry
-def _explore(markets: Markets, search: _Search, best: float, tolerance: float) -> float:
-    """Go through the branches, the most promising first.
-
-    With no `tolerance`, return the best reward. Otherwise `best` is that reward: visit every schedule within
-    `tolerance` of it, fill `search.found`, and return the reward of the schedule that wins the tie.
-    """
-    indices, found = markets.posted[0], search.found
-    outcome, entering, winner_reward = len(indices) - 1, True, -np.inf
-    found[1], found[2] = search.bounds.shape[1], -1
-    while outcome < len(indices):
-        if entering:
-            _branch_out(markets, search, outcome)
-        bounds, index = search.bounds[outcome], 0
-        for other in range(len(bounds)):
-            if bounds[other] > bounds[index]:
-                index = other
-        bound, bounds[index], indices[outcome] = bounds[index], -np.inf, index
-        entering = False
-        if bound == -np.inf or bound < best - tolerance:
-            outcome += 1
-        elif outcome > 0:
-            outcome, entering = outcome - 1, True
-        elif tolerance == 0:
-            best = winner_reward = bound
-        else:
-            wins = bound >= best - TIE and (
-                winner_reward == -np.inf or _wins_tie(indices, found[0], markets.rules.zero_index)
-            )
-            winner_reward = bound if wins else winner_reward
-            for k in range(len(indices)):
-                found[0, k] = indices[k] if wins else found[0, k]
-                found[1, k], found[2, k] = min(found[1, k], indices[k]), max(found[2, k], indices[k])
-    return winner_reward
+def _leverage(markets: Markets) -> np.ndarray:
+    """Outcomes x points: how much an incentive matters, to providers and in what it costs. It only guides the cuts."""
+    utility, efforts = markets.utility[0].mean(axis=0), markets.costs.shape[2]
+    felt = (utility - utility[0]) / (utility[-1] - utility[0] or 1)
+    favoured = _TOP_EFFORT_FAVOUR ** np.linspace(0, 1, efforts)
+    likelihood = markets.chance[0, :, :, :efforts].mean(axis=0) @ favoured + np.finfo(float).eps
+    return np.outer(likelihood, _UTILITY_OVER_PAY * felt + np.linspace(0, 1, len(utility)))

@@ -43,6 +43,12 @@ def span(lowest: float, highest: float = LARGEST, can_be_off: bool = False) -> P
     return PlainValidator(check)
 
 
+def switch(value: Any) -> bool:
+    if not isinstance(unwrapped(value), bool):
+        raise ValueError(f"must be True or False, not {reprlib.repr(value)}")
+    return bool(value)
+
+
 def located(path: str | PathLike[str], info: ValidationInfo) -> Path:
     """A path as it was meant: relative to the config file that gave it, if one did."""
     return (info.context or {}).get("folder", Path()) / expanduser(path)

@@ -62,6 +62,13 @@ def checked_evaluations(value: Any) -> tuple[int, ...]:
     return tuple(map(int, counts))
 
 
+def checked_edges(value: Any) -> np.ndarray:
+    edges = real_array(value, "the qualities that part the outcomes, or a row of them per provider type", (1, 2))
+    if (np.diff(edges) <= 0).any():
+        raise ValueError(f"must rise from each quality to the next, not {reprlib.repr(edges.tolist())}")
+    return edges
+
+
 def settled_evaluations(models: Sequence[Model], given: tuple[int, ...] | None, efforts: int | None) -> tuple[int, ...]:
     """The evaluations that each effort stands for: those given, or else a geometric spread over the shortest model."""
     length = min(_loaded(model).efforts for model in models)
@@ -76,8 +83,8 @@ def settled_evaluations(models: Sequence[Model], given: tuple[int, ...] | None, 
     return tuple((np.maximum.accumulate(spread - order) + order).tolist())  # each at least one above the last
 
 
-def scales(models: Sequence[Model], baseline: Any, standard: Any) -> np.ndarray:
-    """Types x 2: the qualities at which a type's outcome is 0 and 1."""
+def even_edges(models: Sequence[Model], baseline: Any, standard: Any, outcomes: int) -> np.ndarray:
+    """Types x (outcomes - 1): where the nearest outcome changes, if they lie evenly from baseline to standard."""
     own = [model.mean for model in models if not isinstance(model, str)]
     ends = np.array(
         [
@@ -93,13 +100,10 @@ def scales(models: Sequence[Model], baseline: Any, standard: Any) -> np.ndarray:
     for low, high in ends:
         if high <= low:
             raise ValueError(f"standard must be above baseline, but they are {high:g} and {low:g}")
-    return ends
+    return np.array([low + (high - low) * outcome_edges(outcomes) for low, high in ends])
 
 
-def quality_table(models: Sequence[Model], evaluations: Sequence[int], ends: np.ndarray, outcomes: int) -> np.ndarray:
-    """Types x efforts x outcomes: the chance that quality, as a share of the way between `ends`, is nearest each."""
-    below = [
-        _loaded(model).probability_below(evaluations, low + (high - low) * outcome_edges(outcomes))
-        for model, (low, high) in zip(models, ends, strict=True)
-    ]
+def quality_table(models: Sequence[Model], evaluations: Sequence[int], edges: np.ndarray) -> np.ndarray:
+    """Types x efforts x outcomes: the chance that quality falls between each two of a type's `edges`."""
+    below = [_loaded(model).probability_below(evaluations, own) for model, own in zip(models, edges, strict=True)]
     return np.diff(below, prepend=0, append=1)

@@ -1,4 +1,4 @@
-"""What a schedule may be: one incentive for each outcome, in order, within a range, and on a grid when it is played."""
+"""What a schedule may be: one incentive for each outcome, within a range, on a grid, and usually never falling."""
 
 import math
 from dataclasses import dataclass
@@ -12,8 +12,11 @@ from numpy.typing import ArrayLike
 from incentive_env.support.checks import named, real_array
 from incentive_env.support.compiler.entry import entry, inlined
 
-# How far from the grid a value may lie and still be on it: float32 rounding is less.
-_SLACK = 1e-6
+MAX_POINTS = 2001
+
+_TIE = 1e-12
+# How far rounding may move a value, relative to its size, with room to spare.
+_FLOAT32_ROUNDING, _FLOAT64_ROUNDING = 1e-6, 1e-14
 
 
 def even_outcomes(outcomes: int) -> np.ndarray:
@@ -22,23 +25,25 @@ def even_outcomes(outcomes: int) -> np.ndarray:
 
 
 @inlined
-def adjust(indices: np.ndarray, row: int, move: int, top: int) -> None:
+def adjust(indices: np.ndarray, row: int, move: int, top: int, monotone: bool) -> None:
     """Make a move of the "adjust" mode on one row of grid indices.
 
-    Move 0 does nothing, 2k + 1 raises entry k and 2k + 2 lowers it. An entry that it would pass is pushed along.
+    Move 0 does nothing, 2k + 1 raises entry k and 2k + 2 lowers it. If the schedule is `monotone`, an entry that it
+    would pass is pushed along.
     """
     if move > 0:
         moved = (move - 1) >> 1
         index = min(max(indices[row, moved] + 2 * (move & 1) - 1, 0), top)
-        for outcome in range(indices.shape[1]):
+        indices[row, moved] = index
+        for outcome in range(indices.shape[1] if monotone else 0):
             floor, ceiling = index if outcome >= moved else 0, index if outcome <= moved else top
             indices[row, outcome] = min(max(indices[row, outcome], floor), ceiling)
 
 
 @entry
-def _make_every_move(indices: np.ndarray, top: int) -> None:
+def _make_every_move(indices: np.ndarray, top: int, monotone: bool) -> None:
     for move in range(len(indices)):
-        adjust(indices, move, move, top)
+        adjust(indices, move, move, top, monotone)
 
 
 @dataclass(frozen=True)
@@ -48,27 +53,36 @@ class Grid:
     outcomes: int
     incentive_range: tuple[float, float]
     resolution: float
+    monotone: bool = True
 
     def __post_init__(self) -> None:
         low, high = self.incentive_range
-        if not math.isclose(self.resolution * self.steps_per_unit, 1, abs_tol=_SLACK):
-            raise ValueError(f"resolution must be 1 / a whole number, such as 0.1 or 0.05, not {self.resolution:g}")
-        if not low <= 0 <= high or len(self.incentives) < 2:
+        if not low <= 0 <= high or low == high:
             raise ValueError(f"incentive_range must hold 0 and another incentive, not [{low:g}, {high:g}]")
-        if np.abs(self.incentives[[0, -1]] - self.incentive_range).max() > _SLACK:
+        if (points := round((high - low) / self.resolution) + 1) > MAX_POINTS:
             raise ValueError(
-                f"incentive_range must end on multiples of resolution ({self.resolution:g}), not [{low:g}, {high:g}]"
+                f"resolution {self.resolution:g} cuts incentive_range [{low:g}, {high:g}] into {points:,} points, past "
+                f"the limit of {MAX_POINTS:,}: use a resolution of {(high - low) / (MAX_POINTS - 1):g} or more"
+            )
+        if self.top == 0 or np.abs(self.incentives[[0, -1]] - self.incentive_range).max() > self._slack:
+            raise ValueError(
+                f"incentive_range must end on multiples of resolution ({self.resolution:g}), not [{low:g}, {high:g}]: "
+                "change one of the two"
             )
 
     @cached_property
     def steps_per_unit(self) -> float:
-        return float(round(1 / self.resolution))
+        """1 / `resolution`, which is a whole number where only rounding keeps it from being one."""
+        steps = 1 / self.resolution
+        return float(round(steps)) if math.isclose(steps, round(steps), rel_tol=_FLOAT32_ROUNDING) else steps
 
     @cached_property
     def incentives(self) -> np.ndarray:
         """Every incentive that can be played, from the lowest to the highest."""
         low, high = (round(end * self.steps_per_unit) for end in self.incentive_range)
         incentives = np.arange(low, high + 1) / self.steps_per_unit
+        if not self.steps_per_unit.is_integer():  # Three steps of 0.3 should be 0.9, and not 0.8999999999999999.
+            incentives = np.array([float(f"{incentive:.15g}") for incentive in incentives])
         incentives.setflags(write=False)
         return incentives
 
@@ -82,15 +96,26 @@ class Grid:
         """The index of the highest incentive."""
         return len(self.incentives) - 1
 
-    @property
+    @cached_property
     def largest(self) -> float:
         """The size of the largest incentive, be it a fine or a bonus."""
-        return max(-self.incentive_range[0], self.incentive_range[1])
+        return float(max(-self.incentives[0], self.incentives[-1]))
 
     @property
     def bound(self) -> float:
         """Spaces hold incentives from -`bound` to `bound`."""
         return max(self.largest, 1.0)
+
+    @property
+    def tie(self) -> float:
+        """Values this close count as equal. It grows with the incentives, so that the unit of money changes nothing."""
+        return _TIE * self.bound
+
+    @property
+    def size(self) -> int:
+        """The number of schedules."""
+        points = len(self.incentives)
+        return math.comb(points + self.outcomes - 1, self.outcomes) if self.monotone else points**self.outcomes
 
     def action_space(self, action_mode: str) -> spaces.Space:
         if action_mode == "adjust":
@@ -103,23 +128,25 @@ class Grid:
 
     def indices_of(self, schedules: ArrayLike) -> np.ndarray:
         """The index that is nearest each incentive."""
-        steps = np.rint(np.asarray(schedules, np.float64) * self.steps_per_unit).astype(np.int64)
-        return (steps + self.zero).clip(0, self.top)
+        steps = np.rint(np.asarray(schedules, np.float64) * self.steps_per_unit)
+        return np.minimum(np.maximum(steps + self.zero, 0), self.top).astype(np.int64)
 
     def ordered(self, schedules: np.ndarray) -> np.ndarray:
         """Incentives or indices, in the order that an env would play them."""
-        return np.sort(schedules)
+        return np.sort(schedules) if self.monotone else schedules
 
     def moved(self, indices: ArrayLike) -> np.ndarray:
         """The neighbours of a schedule: for each action of the "adjust" mode, the indices that it leads to."""
         moved = np.full((2 * self.outcomes + 1, self.outcomes), indices, np.int64)
-        _make_every_move(moved, self.top)
+        _make_every_move(moved, self.top, self.monotone)
         return moved
 
     def snapped(self, schedules: np.ndarray) -> np.ndarray:
-        """With each incentive that only rounding keeps off the grid put on it."""
-        on_grid = np.rint(schedules * self.steps_per_unit) / self.steps_per_unit
-        return np.where(np.abs(schedules - on_grid) <= _SLACK, on_grid, schedules)
+        """With each incentive that only rounding keeps off the grid put on it. One that is merely near it stays."""
+        nearest = self.incentives[self.indices_of(schedules)]
+        may_be_rounded = (schedules.astype(np.float32) == schedules) | (np.abs(schedules) > self.largest)
+        slack = np.where(may_be_rounded, self._slack, _FLOAT64_ROUNDING * self.largest)
+        return np.where(np.abs(schedules - nearest) <= slack, nearest, schedules)
 
     def checked(self, schedules: Any, dimensions: tuple[int, ...] = (1,)) -> np.ndarray:
         """A user's schedule, or a table of them, as rows. They may lie off the grid."""
@@ -127,9 +154,16 @@ class Grid:
         rows = self.snapped(np.atleast_2d(named("schedule", real_array, schedules, form, dimensions)))
         if rows.shape[1] != self.outcomes:
             raise ValueError(f"schedule must be {form}, not {rows.shape[1]}")
-        low, high = self.incentives[[0, -1]]
-        wrong = (rows[:, 1:] < rows[:, :-1]).any(axis=1) | (rows[:, 0] < low) | (rows[:, -1] > high)
-        if wrong.any():
-            first = rows[wrong][0].tolist()
-            raise ValueError(f"schedule must never fall, and stay within [{low:g}, {high:g}]: {first}")
+        low, high = self.incentives[0], self.incentives[-1]
+        if rows.min() < low or rows.max() > high:
+            first = rows[((rows < low) | (rows > high)).any(axis=1)][0].tolist()
+            raise ValueError(f"schedule must stay within incentive_range, [{low:g}, {high:g}]: {first}")
+        if self.monotone and (falls := rows[:, 1:] < rows[:, :-1]).any():
+            first = rows[falls.any(axis=1)][0].tolist()
+            raise ValueError(f"schedule must never fall, unless the market has monotone=False: {first}")
         return rows
+
+    @cached_property
+    def _slack(self) -> float:
+        """How far from the grid a float32 may lie, and still be on it."""
+        return min(_FLOAT32_ROUNDING * self.bound, self.resolution / 1000)

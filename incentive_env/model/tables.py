@@ -62,8 +62,23 @@ def checked_outcome_probs(value: Any, info: ValidationInfo) -> np.ndarray | None
     return probs
 
 
-def checked_utility(value: Any) -> np.ndarray:
-    utility = real_array(value, "values at evenly spaced incentives, or a row of them per provider type", (1, 2))
+def checked_outcome_values(value: Any) -> tuple[float, ...]:
+    values = real_array(value, "a list of what each outcome is worth", (1,))
+    if len(values) < 2:
+        raise ValueError("must have at least 2 outcomes")
+    falls = np.diff(values) < 0
+    if falls.any():
+        first, second = values[falls.argmax() :][:2]
+        raise ValueError(f"must never fall, but {first:g} is followed by {second:g}: list outcomes from worst to best")
+    return tuple(values.tolist())
+
+
+def checked_utility(value: Any) -> np.ndarray | str | None:
+    """None stands for the sigmoid."""
+    if isinstance(value, str) and value in ("linear", "sigmoid"):
+        return value if value == "linear" else None
+    form = "'linear', 'sigmoid', or values at evenly spaced incentives, perhaps in a row per provider type"
+    utility = real_array(value, form, (1, 2))
     if utility.shape[-1] < 2 or (np.diff(utility) <= 0).any():
         raise ValueError("must have at least 2 values in a row, each above the one before")
     return utility

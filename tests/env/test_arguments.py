@@ -30,12 +30,35 @@ PROBS = [[0.7, 0.3], [0.45, 0.55], [0.1, 0.9]]
         ({"cost_scale": [1, 0]}, r"cost_scale is reversed: write \[0, 1\]"),
         ({"cost_curvature": [0, 1]}, "cost_curvature must lie within"),
         ({"fixed_cost_share": [0, 0.5, 1]}, "fixed_cost_share must be a range"),
-        ({"resolution": 0.3}, "resolution must be 1 / a whole number"),
-        ({"resolution": 0.0005}, "resolution must be a number from 0.001"),
+        ({"resolution": 0.3}, "incentive_range must end on multiples of resolution"),
+        ({"resolution": 5}, "incentive_range must end on multiples of resolution"),
+        ({"resolution": 0.0005}, "4,001 points, past the limit of 2,001: use a resolution of 0.001"),
+        ({"outcome_values": [0, 10, 5]}, "outcome_values must never fall, but 10 is followed by 5"),
+        ({"outcome_values": [0, 1], "outcomes": 3}, "outcomes must agree"),
+        ({"utility": "square"}, "utility must be 'linear'"),
+        ({"utility": "linear", "sensitivity": 3}, "utility leaves no use for sensitivity"),
+        ({"monotone": "no"}, "monotone must be True or False"),
+        ({"ties": "agent"}, "ties must be 'lowest' or 'principal'"),
+        ({"arrivals": 0}, "arrivals must be a whole number from 1"),
+        ({"quality_edges": [3]}, "quality_edges has no use without quality_models"),
+        ({"preset": "quality", "quality_edges": [3, 3]}, "quality_edges must rise"),
+        ({"preset": "quality", "quality_edges": [3], "standard": 5}, "quality_edges leaves no use for standard"),
+        ({"preset": "quality", "quality_edges": [[3], [4]]}, "quality_models has 4, quality_edges has 2"),
+        ({"turnout": [1, 0.2]}, "turnout is reversed"),
+        ({"turnout": [0.2, 2]}, r"turnout must lie within \[0, 1\]"),
+        ({"fatigue": [0, 2]}, "fatigue must lie within"),
+        ({"rungs": 5}, "rungs has no use without a ladder"),
+        ({"preset": "workforce", "turnout": False, "fatigue": False, "pace": 0.1}, "pace has no use without a ladder"),
+        ({"preset": "workforce", "rungs": 51}, "rungs must be a whole number from 2 to 50"),
+        ({"preset": "workforce", "pace": 0.6}, "pace must be a number from"),
+        ({"preset": "workforce", "pace": 0}, "pace must be a number from"),
         ({"incentive_range": [0.1, 1]}, "incentive_range must hold 0"),
         ({"incentive_range": 0}, "incentive_range must hold 0 and another"),
         ({"incentive_range": [-0.25, 1]}, "incentive_range must end on multiples"),
-        ({"incentive_range": [-2, 1]}, "incentive_range must lie within"),
+        (
+            {"incentive_range": [-2, 1]},
+            "incentive_range reaches 2, but the default sigmoid .* utility=.linear., or a sensitivity",
+        ),
         ({"payment": "net"}, "payment must be 'absolute' or 'signed'"),
         ({"render_mode": "ansi"}, "render_mode must be"),
         ({"utility": [0, 1, 1]}, "utility must .* each above the one before"),
@@ -58,8 +81,6 @@ PROBS = [[0.7, 0.3], [0.45, 0.55], [0.1, 0.9]]
         ({"costs": COSTS, "population_seed": 0}, "costs leaves no use for population_seed"),
         ({"outcome_probs": PROBS, "concentration": 20}, "no use for concentration"),
         ({"utility": [0, 1], "offset": 0}, "utility leaves no use for offset"),
-        ({"utility": [0, 1], "preset": "drift"}, "pass offset_drift=False"),
-        ({"outcome_probs": PROBS, "preset": "quality"}, "pass quality_models=None"),
         ({"sensitivity": [1, 2], "offset": [0, 0, 0]}, "sensitivity has 2, offset has 3"),
         ({"standard": 4}, "standard has no use without quality_models"),
         ({"quality_models": ["naive-0.02"]}, "quality_models names neither a bundled model"),
@@ -81,6 +102,8 @@ def test_a_wrong_argument_names_itself_in_one_line(arguments, message):
 def test_no_argument_takes_nonsense(name, wrong):
     if (name, str(wrong)) == ("population_seed", str(10**400)):
         wrong = -1
+    if name == "monotone" and wrong is True:
+        wrong = 1
     with pytest.raises(ValueError, match=name):
         Arguments.parse({name: wrong})
 

@@ -15,7 +15,7 @@ from scipy import stats
 
 from incentive_env import IncentiveEnv, Market
 
-IDS = [f"incentive_env:Incentive{name}-v0" for name in ("Standards", "Quality", "Drift")]
+IDS = [f"incentive_env:Incentive{name}-v0" for name in ("Standards", "Quality", "Drift", "Workforce", "Contracts")]
 FANNED = np.array([-0.5, -0.5, -0.3, -0.1, 0, 0.1, 0.2], np.float32)
 
 
@@ -220,8 +220,9 @@ def test_an_unpickled_env_or_market_never_writes_to_the_memory_that_it_came_in()
 @pytest.mark.parametrize("env_id", IDS)
 def test_a_copy_made_in_mid_episode_goes_on_alike(env_id, clone):
     env = gymnasium.make(env_id, render_mode="rgb_array")
-    env.reset(seed=1), env.step(FANNED), env.render(), env.unwrapped.market.optimum()
-    twin, actions = clone(env), np.random.default_rng(0).uniform(-1, 1, (200, 7))
+    actions = np.random.default_rng(0).uniform(-1, 1, (200, *env.action_space.shape))
+    env.reset(seed=1), env.step(actions[-1]), env.render(), env.unwrapped.market.optimum()
+    twin = clone(env)
     assert data_equivalence([rollout(twin, actions), twin.reset()], [rollout(env, actions), env.reset()], exact=True)
 
 
@@ -256,3 +257,10 @@ def test_a_frame_shows_this_round_and_nothing_of_the_last():
     assert (with_fines == fine_colour).all(axis=2).sum() > 1000
     assert (env.render() == fine_colour).all(axis=2).sum() == 0
     np.testing.assert_array_equal(env.render(), twin.render())
+
+
+def test_a_frame_shows_who_was_present():
+    def blue_dots(turnout):
+        return (started(render_mode="rgb_array", turnout=turnout).render()[:, -300:] == [0x21, 0x66, 0xAC]).all(2).sum()
+
+    assert blue_dots(0.3) / blue_dots(1) == pytest.approx(0.3, abs=0.01)

@@ -9,6 +9,7 @@ from naive_market import TIE, NaiveMarket, beta_probs, market_arguments
 from scipy import stats
 
 from incentive_env import GridTooLargeError, Market
+from incentive_env.engine import optimum
 
 BY_HAND = {"costs": np.outer([0.1, 0.3, 0.6], np.linspace(0, 1, 7))}
 SURE = {"outcome_probs": np.eye(2), "utility": [0, 1], "incentive_range": [0, 1]}
@@ -100,11 +101,52 @@ def test_rows_typed_with_two_decimals_are_rescaled():
 
 
 @pytest.mark.parametrize(
-    "arguments", [{"outcomes": 30}, {"resolution": 0.001}, {"outcomes": 1000, "resolution": 0.001}]
+    "arguments",
+    [{"outcomes": 21}, {"resolution": 0.01}, {"outcomes": 12, "cost_weight": 0}, {"monotone": False}],
+    ids=str,
 )
-def test_a_huge_grid_is_refused(arguments):
+def test_on_a_huge_grid_nothing_near_the_optimum_or_at_random_beats_it(arguments):
+    market, rng = Market(seed=0, **arguments), np.random.default_rng(0)
+    best, grid = market.optimum(), market.arguments.grid
+    spreads = rng.choice([0.5, 2, grid.top], (20_000, 1))
+    moved = best.schedule + grid.resolution * spreads * rng.standard_normal((20_000, grid.outcomes))
+    assert market.expected_reward(grid.incentives[grid.ordered(grid.indices_of(moved))]).max() <= best.reward + TIE
+    assert market.expected_reward(best.schedule) == best.reward
+
+
+@pytest.mark.parametrize("arguments", [{"outside_option": 5}, {"outcome_weight": 0, "cost_weight": 0}])
+def test_ties_are_not_visited_one_by_one(arguments, monkeypatch):
+    monkeypatch.setattr(optimum, "MAX_WORK", 10**8)
+    best = Market(seed=0, outcomes=14, **arguments).optimum()
+    assert (best.reward, {*best.schedule}, {*best.lowest}, {*best.highest}) == (0, {0}, {-1}, {1})
+
+
+def test_work_is_limited_beyond_the_grids_that_are_always_solved(monkeypatch):
+    monkeypatch.setattr(optimum, "MAX_WORK", 1)
+    assert Market(seed=0, outcomes=12).optimum().reward > 0.8
     with pytest.raises(GridTooLargeError, match="fewer outcomes"):
-        Market(**arguments).optimum()
+        Market(seed=0, outcomes=13).optimum()
+    with pytest.raises(GridTooLargeError, match="fewer outcomes"):
+        Market(seed=0, outcomes=13, preset="workforce").long_run_optimum()
+
+
+def test_a_search_that_is_interrupted_leaves_the_market_whole(monkeypatch):
+    market, calls, explore = Market(seed=0, resolution=0.05), [], optimum.explore
+
+    def interrupted(*arguments):
+        calls.append(explore(*arguments))
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return calls[-1]
+
+    monkeypatch.setattr(optimum, "_WORK_BETWEEN_RETURNS", 10**4)
+    monkeypatch.setattr(optimum, "explore", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        market.optimum()
+    in_slices = market.optimum()
+    monkeypatch.undo()
+    assert max(calls) < 20
+    assert in_slices.schedule.tolist() == Market(seed=0, resolution=0.05).optimum().schedule.tolist()
 
 
 @pytest.mark.parametrize("schedule", [[0] * 6, [0.1] + [0] * 6, [0] * 6 + [1.2], [np.nan] * 7, "zero", [[[0] * 7]]])

@@ -8,7 +8,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
 from hypothesis import given
 from hypothesis import strategies as st
-from naive_market import market_arguments
+from naive_market import market_arguments, own_terms, with_ladders
 
 from incentive_env import IncentiveVectorEnv, Market
 
@@ -45,14 +45,16 @@ def hold_equal_to_sync(env_id, mode, seed, arguments):
     assert_same(native.reset(), sync.reset())
 
 
-@given(market_arguments(), st.sampled_from(AutoresetMode), st.integers(0, 2**64))
+@given(
+    market_arguments() | own_terms() | with_ladders(own_terms()), st.sampled_from(AutoresetMode), st.integers(0, 2**64)
+)
 def test_any_market_equals_sync_vector_env_bit_for_bit(arguments, mode, seed):
     hold_equal_to_sync(STANDARDS, mode, seed, arguments)
 
 
 @pytest.mark.parametrize("limit", [3, 100, -1])
 @pytest.mark.parametrize("mode", AutoresetMode)
-@pytest.mark.parametrize("name", ["Standards", "Quality", "Drift"])
+@pytest.mark.parametrize("name", ["Standards", "Quality", "Drift", "Workforce", "Contracts"])
 def test_each_preset_equals_sync_vector_env_under_a_time_limit(name, mode, limit):
     arguments = {"horizon": 5, "max_episode_steps": limit}
     hold_equal_to_sync(f"incentive_env:Incentive{name}-v0", mode, [4, 9, 2**63], arguments)

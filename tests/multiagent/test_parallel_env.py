@@ -7,7 +7,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import data_equivalence
 from hypothesis import given
 from hypothesis import strategies as st
-from naive_market import market_arguments
+from naive_market import market_arguments, own_terms, with_ladders
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 from incentive_env import IncentiveEnv
@@ -25,15 +25,23 @@ BY_HAND = {
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "arguments",
-    [{}, {"preset": "drift", "action_mode": "adjust", "observation_mode": "level"}, {"best_responders": [0]} | BY_HAND],
+    [
+        {},
+        {"preset": "workforce"},
+        {"preset": "contracts", "arrivals": None, "providers": 5},
+        {"preset": "drift", "action_mode": "adjust", "observation_mode": "level"},
+        {"best_responders": [0]} | BY_HAND,
+    ],
 )
 def test_pettingzoos_own_tests_pass(arguments):
     parallel_api_test(parallel_env(horizon=20, **arguments), num_cycles=50)
     parallel_seed_test(lambda: parallel_env(horizon=20, **arguments), num_cycles=50)
 
 
-@given(market_arguments(), st.integers(0, 2**64), st.sampled_from(["all", [0], []]))
+@given(market_arguments() | with_ladders(own_terms()), st.integers(0, 2**64), st.sampled_from(["all", [0], []]))
 def test_best_responses_give_the_gymnasium_envs_steps(arguments, seed, best_responders):
+    if best_responders != "all":
+        arguments.pop("arrivals", None)
     game, env = parallel_env(best_responders, **arguments), IncentiveEnv(**arguments)
     observations, _ = game.reset(seed=seed)
     assert data_equivalence(observations["principal"], env.reset(seed=seed)[0], exact=True)
@@ -45,7 +53,7 @@ def test_best_responses_give_the_gymnasium_envs_steps(arguments, seed, best_resp
         actions = {"principal": in_force}
         for name in game.agents[1:]:
             index = int(name.removeprefix("provider_"))
-            actions[name] = best[index] % (env.arguments.efforts + 1)
+            actions[name] = best[index] % game.action_space(name).n
             assert observations[name] in game.observation_space(name)
             np.testing.assert_array_equal(observations[name], np.float32([*market.costs[index], *info["schedule"]]))
         observations, rewards, _, truncations, infos = game.step(actions)
@@ -63,6 +71,27 @@ def test_a_provider_earns_utility_less_cost_under_the_schedule_in_force():
     assert rewards([0.1, 0.4], 1, 0) == pytest.approx([0.5, -0.1, -0.05])
     assert rewards([0.1, 0.4], 0, 1) == pytest.approx([(-0.05 + 0.8) / 2, 0.2, 0.5])
     assert rewards([0, 0], 2, 1) == pytest.approx([0.8 / 2, 0.02, 0.5])
+
+
+@pytest.mark.parametrize(("outside_option", "earned"), [(0.02, 0.02), (None, 0.5)])
+def test_an_absent_providers_action_is_ignored(outside_option, earned):
+    game = parallel_env(
+        **BY_HAND | {"turnout": 0.5, "fatigue": 2, "outside_option": outside_option, "utility": [0.5, 2]}
+    )
+    game.reset(seed=0)
+    rewards = game.step({"principal": [0, 0], "provider_0": 1, "provider_1": 1})[1]
+    assert list(rewards.values()) == pytest.approx([1 / 2, 0.5 - 2 * 0.1, earned])
+
+
+@pytest.mark.parametrize(("effort", "rungs"), [(0, [0.95, 0.05]), (1, [0.05, 0.95]), (2, [0.05, 0.05])])
+def test_the_ladders_follow_the_efforts_that_providers_choose(effort, rungs):
+    ladders = {"turnout": [0.9, 1], "fatigue": [1, 2], "rungs": 2, "pace": 0.5, "costs": [[0, 0.1]], "horizon": 3000}
+    game, seen = parallel_env(**BY_HAND | ladders), []
+    game.reset(seed=0)
+    while game.agents:
+        game.step({"principal": [0, 0], "provider_0": effort})
+        seen.append(list(game.market.state.values()))
+    assert np.mean(seen, axis=0) == pytest.approx(rungs, abs=0.03)
 
 
 def test_providers_earnings_match_the_outcomes_that_the_principal_sees():
@@ -102,6 +131,8 @@ def test_a_bad_action_is_refused_and_the_episode_goes_on(change, message):
 def test_wrong_use_is_refused():
     with pytest.raises(ResetNeeded):
         parallel_env().step({})
+    with pytest.raises(ValueError, match="arrivals cannot go with providers who are agents"):
+        parallel_env(preset="contracts")
     for wrong in ([100], "some", 3, [True]):
         with pytest.raises(ValueError, match="best_responders"):
             parallel_env(wrong)

@@ -115,15 +115,20 @@ def if_at_least(_: Any, value: Any, threshold: Any, then: Any, otherwise: Any) -
     return _lanes(value, threshold, then, otherwise), generate
 
 
-@intrinsic
-def larger(_: Any, left: Any, right: Any) -> Any:
-    """In each lane, the larger value."""
+def _picking(comparison: str) -> Any:
+    @intrinsic
+    def pick(_: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            pair = _as_lanes(context, builder, signature, values)
+            return builder.select(builder.fcmp_ordered(comparison, *pair), *pair)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pair = _as_lanes(context, builder, signature, values)
-        return builder.select(builder.fcmp_ordered(">", *pair), *pair)
+        return _lanes(left, right), generate
 
-    return _lanes(left, right), generate
+    return pick
+
+
+# In each lane, the larger or the smaller of two values.
+larger, smaller = _picking(">"), _picking("<")
 
 
 @intrinsic
