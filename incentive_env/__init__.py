@@ -3,6 +3,7 @@
 import gymnasium
 
 from incentive_env import checkout  # noqa: F401  It must come first: the imports below need `rom`.
+from incentive_env.contracts.setting import Contract
 from incentive_env.engine.long_run import LongRunOptimum
 from incentive_env.engine.optimum import GridTooLargeError, Optimum
 from incentive_env.env import IncentiveEnv
@@ -10,7 +11,7 @@ from incentive_env.market import Market
 from incentive_env.model.presets import IDS
 from incentive_env.vector import IncentiveVectorEnv
 
-__all__ = ["GridTooLargeError", "IncentiveEnv", "IncentiveVectorEnv", "LongRunOptimum", "Market", "Optimum"]
+__all__ = ["Contract", "GridTooLargeError", "IncentiveEnv", "IncentiveVectorEnv", "LongRunOptimum", "Market", "Optimum"]
 
 for _preset, _id in IDS.items():
     gymnasium.register(

@@ -10,12 +10,14 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from incentive_env.contracts import solve
+from incentive_env.contracts.setting import Contract, Setting
 from incentive_env.engine import build, kernel, long_run
 from incentive_env.engine.long_run import LongRunOptimum, Solution
 from incentive_env.engine.optimum import Optimum, find_optimum
 from incentive_env.engine.state import ASSESSED_REWARD, Markets
 from incentive_env.model.arguments import Arguments
-from incentive_env.model.ladders import LADDERS
+from incentive_env.model.ladders import LADDERS, TURNOUT
 from incentive_env.support.checks import named, real_number, whole_number
 
 Rungs = tuple[int, int]
@@ -109,8 +111,7 @@ class Market:
         rows = self.arguments.grid.checked(schedule)
         with self._in_state() as markets:
             long_run.assess(markets, rows)
-            efforts = markets.scratch.efforts[markets.rules.seats].astype(np.int64)
-        return np.where(efforts == self.arguments.efforts, -1, efforts)
+            return _efforts(markets)
 
     @overload
     def expected_reward(self, schedule: list[float] | tuple[float, ...]) -> float: ...
@@ -153,6 +154,32 @@ class Market:
         regrets = solution.most[self._rungs] - long_run.earnings(found, solution.prices[self._rungs])
         return _one_or_all(np.where(np.abs(regrets) <= solution.tie, 0.0, regrets), schedule)
 
+    def best_contract(self, kind: str = "any") -> Contract:
+        """The best schedule of a kind, on the grid or off it, under linear utility and with ties for the principal.
+
+        "any" and "monotone" are for one provider. "linear" pays a share of the outcome's value, and "threshold" one
+        bonus from some outcome up; these two are for any number. Among equally good contracts, the least pay wins.
+        """
+        return solve.best_contract(self._setting(), kind)
+
+    def cheapest_contract(self, effort: int, kind: str = "any", minimise: str = "pay") -> Contract:
+        """For one provider under linear utility, the "any" or "monotone" schedule that makes `effort` its best choice.
+
+        It has the least expected "pay", or the least "budget", which is its largest payment. A tie goes to `effort`.
+        """
+        return solve.cheapest_contract(self._setting(), effort, kind, minimise)
+
+    def _setting(self) -> Setting:
+        def outcome(schedule: np.ndarray) -> Contract:
+            with self._in_state() as markets:
+                for_principal = markets._replace(rules=markets.rules._replace(principal_wins_ties=True))
+                reward = long_run.assess(for_principal, schedule[None])[0, ASSESSED_REWARD]
+                return Contract(schedule, float(reward), _efforts(markets))
+
+        present = self._shared.markets.rules.present[self._rungs[TURNOUT]]
+        probs = np.array(self.outcome_probs, ndmin=3)
+        return Setting(self.arguments, self.costs[:present], probs, self.provider_types[:present], outcome)
+
     def _take(self, arguments: Arguments, shared: _Shared, rungs: list[int]) -> Self:
         self.arguments, self._shared, self._rungs = arguments, shared, (rungs[0], rungs[1])
         return self
@@ -183,6 +210,12 @@ class Market:
 
     def __copy__(self) -> Self:
         return self
+
+
+def _efforts(markets: Markets) -> np.ndarray:
+    """Each provider's response to the schedule that was last assessed."""
+    efforts = markets.scratch.efforts[markets.rules.seats].astype(np.int64)
+    return np.where(efforts == markets.rules.outcome_probs.shape[1], -1, efforts)
 
 
 def _by_type(tables: np.ndarray) -> np.ndarray:

@@ -64,9 +64,7 @@ class Solver:
         self._work_per_box = _work_per_box(blocks, arguments.efforts, outcomes, bounding.leads.size)
         # No value or bound is off by more than this, for each unit of what a provider can earn.
         self._rounding = np.finfo(float).eps * (outcomes + blocks)
-        self._stakes = float(
-            arguments.outcome_weight * np.abs(arguments.values).max() + arguments.cost_weight * self._grid.largest
-        )
+        self._stakes = arguments.stakes
         self._whole_grid = np.array([[0] * outcomes, [self._grid.top] * outcomes])
         self._search = Search(
             bounding=bounding,

@@ -161,6 +161,15 @@ class Arguments(BaseModel):
         return self.arrivals or self.providers
 
     @property
+    def signed_payment(self) -> bool:
+        return self.payment == "signed"
+
+    @property
+    def stakes(self) -> float:
+        """No provider earns or loses the principal more than this in a round."""
+        return float(self.outcome_weight * np.abs(self.values).max() + self.cost_weight * self.grid.largest)
+
+    @property
     def has_ladders(self) -> bool:
         return bool(self.turnout or self.fatigue)
 
