@@ -56,10 +56,6 @@ class Problem:
         return self.grid.incentives
 
     @property
-    def zero_level(self) -> int:
-        return self.grid.zero
-
-    @property
     def round_size(self) -> int:
         """The number of providers that a round's shares and reward are means over."""
         return self.arrivals or self.providers

@@ -181,9 +181,6 @@ class Arguments(BaseModel):
         """Every argument in force, defaults included: `parse` makes the same market of it."""
         return {name: getattr(self, name) for name in Arguments.model_fields if self._is_in_force(name)}
 
-    def changed(self, **changes: Any) -> Self:
-        return self.parse(self.resolved() | changes)
-
     def with_modes(self, action_mode: str, observation_mode: str) -> Self:
         """The same market, played and seen another way. No other argument depends on these two."""
         if action_mode not in get_args(ActionMode) or observation_mode not in get_args(ObservationMode):
