@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.distributions import DiagGaussianDistribution
 from stable_baselines3.common.noise import NormalActionNoise, VectorizedActionNoise
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.type_aliases import RolloutBufferSamples
 from stable_baselines3.td3.policies import Actor, TD3Policy
 
 
@@ -33,7 +35,8 @@ class ScaledHistory(BaseFeaturesExtractor):
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         entries = observations.flatten(1)
-        return torch.addcmul(self.shift, self.gain, entries.abs().sqrt().copysign(entries))
+        # x / sqrt(|x|) is the signed root, and torch's `rsqrt` is several times as fast as its `sqrt`.
+        return torch.addcmul(self.shift, self.gain, entries * entries.abs().clamp(min=1e-30).rsqrt())
 
 
 class UnsaturatedTD3Policy(TD3Policy):
@@ -87,3 +90,30 @@ class StdBounds(BaseCallback):
 
     def _on_step(self) -> bool:
         return True
+
+
+class BatchedBootstrap(BaseCallback):
+    """Adds the value of what would have followed to the last reward of each truncated episode, in one call.
+
+    Stable-Baselines3 does the same right after this callback, a market at a time, wherever an info still asks for it.
+    """
+
+    def _on_step(self) -> bool:
+        model: Any = self.model
+        infos, rewards = self.locals["infos"], self.locals["rewards"]
+        ended = [market for market in np.flatnonzero(self.locals["dones"]) if infos[market]["TimeLimit.truncated"]]
+        if ended:
+            last = np.array([infos[market].pop("terminal_observation") for market in ended])
+            with torch.no_grad():
+                values = model.policy.predict_values(model.policy.obs_to_tensor(last)[0])
+            rewards[ended] += model.gamma * values.cpu().numpy().flatten()
+        return True
+
+
+class QuickRolloutBuffer(RolloutBuffer):
+    """Gives the same minibatches as its base, with `take` for NumPy's slower indexing and without a second copy."""
+
+    def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> RolloutBufferSamples:
+        numbers = (array.ravel() for array in (self.values, self.log_probs, self.advantages, self.returns))
+        arrays = (self.observations, self.actions.astype(np.float32, copy=False), *numbers)
+        return RolloutBufferSamples(*(self.to_torch(array.take(batch_inds, axis=0), copy=False) for array in arrays))

@@ -19,7 +19,7 @@ from incentive_env.agents.base import Policy, Training
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.sb3.generators import OwnGenerators
 from incentive_env.agents.sb3.settings import as_arguments, merged
-from incentive_env.agents.sb3_parts import BatchedNormalNoise, StdBounds
+from incentive_env.agents.sb3_parts import BatchedBootstrap, BatchedNormalNoise, StdBounds
 from incentive_env.agents.vec_env import SB3VecEnv
 from incentive_env.model.arguments import Arguments
 
@@ -39,6 +39,7 @@ _SHARED: dict[str, Any] = {
 _ON_POLICY = merged(
     _SHARED,
     {
+        "rollout_buffer_class": "incentive_env.agents.sb3_parts:QuickRolloutBuffer",
         "std_bounds": [[0.05, 0.3], [0.018, 0.045]],
         # SB3 sets this `eps` itself only where no `optimizer_kwargs` are given.
         "policy_kwargs": {"log_std_init": -1.4, "optimizer_kwargs": {"fused": True, "eps": 1e-5}},
@@ -129,6 +130,8 @@ class SB3Agent(Policy):
             return True
 
         callbacks: list[BaseCallback] = [ConvertCallback(go_on)]
+        if isinstance(model, OnPolicyAlgorithm):
+            callbacks.append(BatchedBootstrap())
         if self.std_bounds:
             callbacks.append(StdBounds(self.std_bounds, training.steps))
         # SB3 counts rollouts between logs on policy, and episodes off it, where all markets end theirs at once.
@@ -168,10 +171,11 @@ class PPOAgent(SB3Agent):
         "n_envs": 1024,
         "n_steps": 8,
         "batch_size": 2048,
-        "n_epochs": 5,
+        "n_epochs": 4,
         "gamma": 0.65,
         "gae_lambda": 0.6,
         "learning_rate": 3e-3,
+        "policy_kwargs": _ON_POLICY["policy_kwargs"] | {"net_arch": {"pi": [64, 64], "vf": [32, 32]}},
     }
 
 
