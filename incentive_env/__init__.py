@@ -7,11 +7,21 @@ from incentive_env.contracts.setting import Contract
 from incentive_env.engine.long_run import LongRunOptimum
 from incentive_env.engine.optimum import GridTooLargeError, Optimum
 from incentive_env.env import IncentiveEnv
+from incentive_env.explaining.explanation import Explanation
 from incentive_env.market import Market
 from incentive_env.model.presets import IDS
 from incentive_env.vector import IncentiveVectorEnv
 
-__all__ = ["Contract", "GridTooLargeError", "IncentiveEnv", "IncentiveVectorEnv", "LongRunOptimum", "Market", "Optimum"]
+__all__ = [
+    "Contract",
+    "Explanation",
+    "GridTooLargeError",
+    "IncentiveEnv",
+    "IncentiveVectorEnv",
+    "LongRunOptimum",
+    "Market",
+    "Optimum",
+]
 
 for _preset, _id in IDS.items():
     gymnasium.register(

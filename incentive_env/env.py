@@ -8,10 +8,12 @@ import numpy as np
 from incentive_env.batch import Single
 from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
+from incentive_env.model.describing import described, takes_arguments
 from incentive_env.render import RENDER_METADATA, checked_render_mode, frame
 from incentive_env.support.checks import named, whole_number
 
 
+@takes_arguments
 class IncentiveEnv(gymnasium.Env):
     """A principal posts an incentive for each of m outcomes. Providers respond with efforts that it never sees.
 
@@ -45,10 +47,6 @@ class IncentiveEnv(gymnasium.Env):
     ## Info
 
     `schedule`, `performance` and `incentive_cost`; and, for evaluation only, `expected_reward` and `mean_effort`.
-
-    ## Arguments
-
-    Those of `incentive_env.model.arguments.Arguments`, which docs/environments.md explains.
     """
 
     metadata = RENDER_METADATA
@@ -93,6 +91,11 @@ class IncentiveEnv(gymnasium.Env):
         batch = self._batch
         batch.step(action, batch.everyone)
         return batch.result()
+
+    def __repr__(self) -> str:
+        return described(self, self.arguments)
+
+    __str__ = __repr__  # Gymnasium's own gives the id alone.
 
     def render(self) -> Any:
         return frame(self._batch, 0) if self.render_mode else None

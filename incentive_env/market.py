@@ -5,7 +5,7 @@ import dataclasses
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,9 +16,14 @@ from incentive_env.engine import build, kernel, long_run
 from incentive_env.engine.long_run import LongRunOptimum, Solution
 from incentive_env.engine.optimum import Optimum, find_optimum
 from incentive_env.engine.state import ASSESSED_REWARD, Markets
+from incentive_env.explaining.explanation import Explanation, explain
 from incentive_env.model.arguments import Arguments
+from incentive_env.model.describing import described, takes_arguments
 from incentive_env.model.ladders import LADDERS, TURNOUT
 from incentive_env.support.checks import named, real_number, whole_number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Rungs = tuple[int, int]
 
@@ -40,6 +45,7 @@ def _owned(markets: Markets, optima: dict[tuple[Rungs, float], Optimum], solutio
     return _Shared(build.owned(markets), optima, solution)
 
 
+@takes_arguments
 class Market:
     """One market at one moment. It never changes: an env hands out a new one whenever its own market does.
 
@@ -154,6 +160,26 @@ class Market:
         regrets = solution.most[self._rungs] - long_run.earnings(found, solution.prices[self._rungs])
         return _one_or_all(np.where(np.abs(regrets) <= solution.tie, 0.0, regrets), schedule)
 
+    def explain(self, schedule: ArrayLike) -> Explanation:
+        """The efforts, outcomes and earnings that a schedule should give in this round. It prints as a table."""
+        (checked,) = self.arguments.grid.checked(schedule)
+        with self._in_state() as markets:
+            return explain(markets, checked)
+
+    def plot(self, schedule: ArrayLike | None = None) -> "Figure":
+        """A picture of what `explain` gives for a schedule, beside the same for the optimum.
+
+        With a ladder, that is the long-run optimum's schedule for this state, wherever there is one.
+        """
+        from incentive_env.explaining.picture import draw_explanations  # Only drawing imports matplotlib.
+
+        shown = {} if schedule is None else {"your schedule": self.explain(schedule)}
+        if self.arguments.has_ladders and not self.arguments.shift_rate:
+            shown["long-run optimum"] = self.explain(self.long_run_optimum().schedules[self._rungs])
+        else:
+            shown["optimum"] = self.explain(self.optimum().schedule)
+        return draw_explanations(shown)
+
     def best_contract(self, kind: str = "any") -> Contract:
         """The best schedule of a kind, on the grid or off it, under linear utility and with ties for the principal.
 
@@ -207,6 +233,9 @@ class Market:
             if self._shared.solution is None:
                 self._shared.solution = long_run.solve(self.arguments, markets)
         return self._shared.solution
+
+    def __repr__(self) -> str:
+        return described(self, self.arguments, **({"state": self.state} if self.arguments.has_ladders else {}))
 
     def __copy__(self) -> Self:
         return self

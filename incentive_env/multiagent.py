@@ -14,6 +14,7 @@ from incentive_env.engine import build, kernel
 from incentive_env.engine.state import AT_BEST
 from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
+from incentive_env.model.describing import described, takes_arguments
 from incentive_env.render import RENDER_METADATA, checked_render_mode, frame
 from incentive_env.support.checks import named, whole_number
 
@@ -21,17 +22,18 @@ PRINCIPAL = "principal"
 MAX_PROVIDER_AGENTS = 1_000_000
 
 
+@takes_arguments
 class IncentiveParallelEnv(ParallelEnv):
     """The agents are `"principal"` and `"provider_0"`, `"provider_1"` and so on.
 
     In each step the providers work under the schedule in force, which is zero at first. A provider sees its cost of
     each effort and then that schedule, picks an effort's index, and earns the utility of its incentive less its cost.
     With an `outside_option`, one more action declines and earns that. A provider whom `turnout` keeps away earns that
-    too, or else the utility of no incentive, whatever its action. The principal sees and earns what it does in
-    `IncentiveEnv`, and its action is the schedule for the next step.
+    too, or else the utility of no incentive, whatever its action.
+
+    The principal sees and earns what it does in `IncentiveEnv`, and its action is the schedule for the next step.
 
     `best_responders` lists the indices of providers who are no agents, and respond at their best; `"all"` lists all.
-    The other arguments are those of `IncentiveEnv`, and `preset` picks the defaults of one of its ids.
     """
 
     metadata = RENDER_METADATA | {"name": "incentive_v0", "is_parallelizable": True}
@@ -108,6 +110,9 @@ class IncentiveParallelEnv(ParallelEnv):
         rewards = dict(zip(agents, [reward, *earnings], strict=True))
         endings = dict.fromkeys(agents, False), dict.fromkeys(agents, truncated)
         return self._observations(observation), rewards, *endings, self._infos(info)
+
+    def __repr__(self) -> str:
+        return described(self, self.arguments, provider_agents=len(self._names))
 
     def render(self) -> np.ndarray | None:
         return frame(self._batch, 0) if self.render_mode else None

@@ -19,7 +19,7 @@ def checked_render_mode(render_mode: Any) -> str | None:
 
 def frame(batch: Batch, index: int) -> np.ndarray:
     """A picture of market `index`."""
-    from incentive_env.frames import Layout, draw_frame  # Only drawing imports matplotlib.
+    from incentive_env.explaining.frames import Layout, draw_frame  # Only drawing imports matplotlib.
 
     if not batch.started:
         raise ResetNeeded("call reset() before render()")

@@ -14,10 +14,12 @@ from incentive_env.engine.build import MAX_MARKETS
 from incentive_env.engine.state import RESULTS, REWARD, STEPS
 from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
+from incentive_env.model.describing import described, takes_arguments
 from incentive_env.render import RENDER_METADATA, checked_render_mode, frame
 from incentive_env.support.checks import named, unknown_name, whole_number
 
 
+@takes_arguments
 class IncentiveVectorEnv(VectorEnv):
     """`num_envs` markets. Seeded alike, it equals a `SyncVectorEnv` of `IncentiveEnv`s bit for bit.
 
@@ -117,6 +119,9 @@ class IncentiveVectorEnv(VectorEnv):
             self._restart(self._ended)
             self._ended = self._ended[:0]
         return batch.observations(), rewards, np.zeros(self.num_envs, bool), truncations, finals | self._infos()
+
+    def __repr__(self) -> str:
+        return described(self, self.arguments, num_envs=self.num_envs)
 
     def render(self) -> Any:
         return tuple(frame(self._batch, index) for index in range(self.num_envs)) if self.render_mode else None

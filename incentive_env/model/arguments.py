@@ -36,7 +36,7 @@ ObservationMode = Literal["history", "level"]
 class Arguments(BaseModel):
     """A market's arguments. Build one with `Arguments.parse`. The line under each is what `help()` shows for it."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, use_attribute_docstrings=True)
 
     preset: Literal["standards", "quality", "drift", "workforce", "contracts"] = "standards"
     """Whose defaults to start from. Each registered id is one preset."""
