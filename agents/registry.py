@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from incentive_env.agents.base import Agent, Training, ignore
-from incentive_env.agents.baselines.yardsticks import Yardstick
-from incentive_env.agents.episodes import has_optimum
+from incentive_env.agents.baselines.yardsticks import check_can_play
 from incentive_env.agents.markets import MODES as MODES
 from incentive_env.agents.markets import preset_of as preset_of
 from incentive_env.agents.problem import Problem
@@ -23,6 +22,7 @@ BUILT_IN = {
     "none": "baselines.yardsticks:NoIncentive",
     "fixed": "baselines.yardsticks:Fixed",
     "oracle": "baselines.yardsticks:Oracle",
+    "myopic": "baselines.yardsticks:Myopic",
     "tabular": "baselines.tabular:Tabular",
     "cmaes": "baselines.cma:CMAES",
     "surrogate": "surrogate.agent:SurrogateAgent",
@@ -78,8 +78,7 @@ class Recipe:
         """`settings` may also hold `steps` and the two modes."""
         arguments = with_modes(kind, arguments, settings)
         settings = {name: value for name, value in settings.items() if name not in MODES}
-        if issubclass(kind, Yardstick) and kind.needs_optimum and not has_optimum(arguments):
-            raise ValueError(f"agent {name_of(kind)} needs the exact optimum, and this grid is too large for it")
+        check_can_play(kind, arguments)
         try:
             if kind.train.__module__.startswith("torch."):
                 raise ValueError("torch's Module hides its train method: put Agent first among its bases")

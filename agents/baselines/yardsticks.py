@@ -1,16 +1,17 @@
 """Agents that may read the market, and show what a score means: doing nothing, never adapting, and perfection."""
 
 import math
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
 
 import numpy as np
 
 from incentive_env.agents.base import Agent, Policy, Training
-from incentive_env.agents.episodes import stretches
+from incentive_env.agents.episodes import SHIFTING_LADDERS, Episode, known_obstacle, obstacle_of, stretches
 from incentive_env.agents.local_search import best_row, climb
 from incentive_env.agents.problem import Problem
 from incentive_env.env import IncentiveEnv
+from incentive_env.model.arguments import Arguments
 from incentive_env.model.schedules import Grid
 from incentive_env.support.checks import count
 
@@ -23,10 +24,9 @@ class Yardstick(Agent):
 
     observation_modes = ("history", "level")
     is_learner = False
-    needs_optimum: ClassVar[bool] = False
 
-    def face(self, env: Any) -> None:
-        """Before each episode, a yardstick is shown the env that it is about to play."""
+    def face(self, env: Any, seed: int) -> None:
+        """Before each episode, a yardstick is shown the env that it is about to play, and the episode's seed."""
 
     def train(self, training: Training) -> None:
         pass
@@ -49,15 +49,40 @@ class NoIncentive(Yardstick, Policy):
 
 
 class Oracle(Yardstick):
-    """Each step's optimum."""
+    """The long-run optimum, which without ladders is each round's."""
 
-    needs_optimum = True
+    def face(self, env: IncentiveEnv, seed: int) -> None:
+        self.env, self.schedules = env, np.empty(0)
 
-    def face(self, env: IncentiveEnv) -> None:
+    def act(self, observation: Any) -> np.ndarray:
+        if not self.env.arguments.has_ladders:
+            return self.env.market.optimum().schedule.astype(np.float32)
+        if not len(self.schedules):  # With ladders, nothing shifts.
+            self.schedules = self.env.market.long_run_optimum().schedules
+        return self.schedules[tuple(self.env.rungs)].astype(np.float32)
+
+
+class Myopic(Yardstick):
+    """Each round's optimum, whatever it does to later rounds."""
+
+    def face(self, env: IncentiveEnv, seed: int) -> None:
         self.env = env
 
     def act(self, observation: Any) -> np.ndarray:
         return self.env.market.optimum().schedule.astype(np.float32)
+
+
+def obstacle_for(kind: type[Agent], arguments: Arguments, episodes: Sequence[Episode] = ()) -> str:
+    """Why an agent that plays an optimum cannot play this market, or these episodes of it; or "" if it can."""
+    obstacle = known_obstacle(arguments) or obstacle_of(episodes)
+    if issubclass(kind, Oracle) or (issubclass(kind, Myopic) and obstacle != SHIFTING_LADDERS):
+        return obstacle
+    return ""
+
+
+def check_can_play(kind: type[Agent], arguments: Arguments, episodes: Sequence[Episode] = ()) -> None:
+    if obstacle := obstacle_for(kind, arguments, episodes):
+        raise ValueError(f"agent {kind.__name__.lower()} needs the exact optimum, but {obstacle}")
 
 
 class Fixed(Yardstick, Policy):

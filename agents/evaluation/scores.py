@@ -1,6 +1,6 @@
 """How an agent did on held-out markets: regret and score, and intervals for them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -43,9 +43,21 @@ class Evaluation:
     schedule_curve: np.ndarray  # likewise, with a column per outcome
     first_schedules: np.ndarray  # those played in the first market
     market: str = ""  # the env's id, and the arguments that differ from its own; "" in a result of format version 1
+    # Likewise a row per entry of `steps`. A result of format version 1 lacks them.
+    first_rungs: np.ndarray = field(default_factory=lambda: np.empty(0))  # of turnout and fatigue, in the first market
+    regret_curve_deviation: np.ndarray = field(default_factory=lambda: np.empty(0))  # over markets; NaN for one
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "market", str(self.market))  # `arrays` gives it as an array.
+        if not len(self.first_rungs):  # Version 1 had no ladders.
+            object.__setattr__(self, "first_rungs", np.zeros((len(self.steps), 2), np.int64))
+        if not len(self.regret_curve_deviation):
+            object.__setattr__(self, "regret_curve_deviation", np.full(len(self.steps), np.nan))
+
+    @property
+    def has_regrets(self) -> bool:
+        """Whether the markets' optima were found. If not, there are rewards, and regrets and scores are NaN."""
+        return not np.isnan(self.regrets).any()
 
     @property
     def score(self) -> float:
@@ -87,7 +99,7 @@ class Evaluation:
         return dict(zip(FIGURES, (*scores, *(getattr(self, f"{name}s") for name in FIGURES[2:])), strict=True))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+        return {each.name: np.asarray(getattr(self, each.name)) for each in fields(self)}
 
     def __repr__(self) -> str:
         figures = ", ".join(f"{name}={getattr(self, name):.4g}" for name in FIGURES)
