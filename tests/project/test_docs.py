@@ -84,11 +84,12 @@ def test_learning_providers_close_in_on_their_best_responses(capsys):
     assert shares[0] < 30 < 85 < shares[-1]
 
 
-@pytest.mark.parametrize("study", ["optimal_schedules", "hidden_skill", "moral_hazard"])
+@pytest.mark.parametrize("study", sorted(path.stem for path in (ROOT / "examples/studies").glob("*.py")))
 def test_each_study_prints_what_its_page_quotes(study, tmp_path, capsys):
     example(f"studies/{study}.py")["main"]()
-    assert (tmp_path / f"{study}.png").read_bytes().startswith(b"\x89PNG")
-    page = (ROOT / "docs" / f"study-{study.replace('_', '-')}.md").read_text("utf-8")
+    (page,) = [text for path in PAGES if f"python examples/studies/{study}.py" in (text := path.read_text("utf-8"))]
+    if f"images/{study}.png" in page:
+        assert (tmp_path / f"{study}.png").read_bytes().startswith(b"\x89PNG")
     assert capsys.readouterr().out in re.findall(r"^```\w*\n(.+?)^```", page, re.DOTALL | re.MULTILINE)
 
 
