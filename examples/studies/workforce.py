@@ -17,7 +17,7 @@ POLICIES = {
 
 
 def by_state(name: str, markets: int) -> dict[str, np.ndarray]:
-    """A policy's schedule, mean effort and reward in each state, and its share of time there; all means over markets."""
+    """A policy's mean schedule in each state; and in each market, its effort, reward and share of time there."""
     schedules = np.zeros((markets, RUNGS, RUNGS, 7))
     efforts, rewards, times = np.zeros((3, markets, RUNGS, RUNGS))
     env = gymnasium.make("incentive_env:IncentiveWorkforce-v0").unwrapped
