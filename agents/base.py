@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import reprlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -10,6 +11,7 @@ import gymnasium
 import numpy as np
 
 from incentive_env.agents.attributes import Storable
+from incentive_env.agents.markets import market_name
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.seeds import training_seed
 from incentive_env.agents.settings import WithSettings
@@ -54,6 +56,7 @@ class Agent(WithSettings, Storable):
     is_learner: ClassVar[bool] = True  # It trains by playing steps, as all but the yardsticks do.
     bound_to_grid: ClassVar[bool] = False  # What it has learned holds for one incentive grid only.
     bound_to_levels: ClassVar[bool] = False  # Likewise for the bands of performance, whatever it observes.
+    bound_to_terms: ClassVar[bool] = True  # Likewise for `monotone`, `outcome_values`, `arrivals` and its spaces' size.
 
     def __init__(self, problem: Problem, seed: int) -> None:
         self.problem = problem
@@ -90,6 +93,12 @@ class Agent(WithSettings, Storable):
         moved = copy.copy(self)
         moved.problem = problem
         return moved
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={reprlib.repr(value)}" for name, value in self.built_with.items())
+        training = f"trained for {self.trained_steps:,} steps" if self.trained_steps else "with no training steps"
+        market = f", for {market_name(self.trained_on)}" if self.trained_on else ""
+        return f"<{type(self).__name__}({settings}){' ' + training if self.is_learner else ''}{market}>"
 
 
 class Policy(Agent):
@@ -130,6 +139,10 @@ def _check_fits(agent: Agent, problem: Problem) -> None:
     needed = ["outcomes", "action_mode", "observation_mode"]
     needed += ["levels"] if problem.observation_mode == "level" or agent.bound_to_levels else []
     needed += ["incentive_range", "resolution"] if agent.bound_to_grid else []
+    if agent.bound_to_terms:
+        needed += ["monotone", "outcome_values", "arrivals"]
+        # Within the same spaces, another range only clips the same actions.
+        needed += ["incentive_range"] if problem.grid.bound != agent.problem.grid.bound else []
     for name in needed:
         own, asked = getattr(agent.problem, name), getattr(problem, name)
         if own != asked:

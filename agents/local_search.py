@@ -5,19 +5,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from incentive_env.engine.kernel import TIE
+_ROUNDING = 1e-12  # of rewards whose scale is about 1
 
 
-def best_row(rewards: np.ndarray) -> int:
+def best_row(rewards: np.ndarray, tie: float = _ROUNDING) -> int:
     """The first of those that tie for the highest reward."""
-    return int(np.argmax(rewards >= rewards.max() - TIE))
+    return int(np.argmax(rewards >= rewards.max() - tie))
 
 
 def climb(
     starts: np.ndarray,
     rewards_of: Callable[[np.ndarray], np.ndarray],
     nearby: Callable[[np.ndarray], np.ndarray],
-    least_gain: float = TIE,
+    least_gain: float = _ROUNDING,
     most_moves: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """From the best of `starts`, move to the best schedule `nearby` for as long as that gains over `least_gain`.

@@ -61,6 +61,11 @@ class Problem:
         return self.arrivals or self.providers
 
     @property
+    def money_unit(self) -> float:
+        """The larger of the largest incentive and the span of the outcomes' values. It is 1 in every preset."""
+        return max(self.grid.largest, self.outcome_values[-1] - self.outcome_values[0])
+
+    @property
     def signed_payment(self) -> bool:
         return self.payment == "signed"
 

@@ -23,6 +23,7 @@ BUILT_IN = {
     "fixed": "baselines.yardsticks:Fixed",
     "oracle": "baselines.yardsticks:Oracle",
     "myopic": "baselines.yardsticks:Myopic",
+    "hindsight": "baselines.yardsticks:Hindsight",
     "tabular": "baselines.tabular:Tabular",
     "cmaes": "baselines.cma:CMAES",
     "surrogate": "surrogate.agent:SurrogateAgent",

@@ -12,7 +12,7 @@ from incentive_env.agents.problem import Problem
 from incentive_env.support.checks import count, number
 
 _RECENT = 5  # generations that the latest is compared with
-_LEAST_DROP = 0.03  # of the outcome's weight, so that a search that has settled does not restart on noise
+_LEAST_DROP = 0.03  # of what outcomes can add to a reward, so that a settled search does not restart on noise
 
 
 class CMAES(Agent):
@@ -20,7 +20,8 @@ class CMAES(Agent):
 
     When a generation's best reward falls `restart_drop` standard deviations below the recent ones, the market has
     probably shifted, and the search restarts halfway back to the zero schedule. `diagonal` adapts a variance for each
-    outcome and no correlations, which is quicker to learn in a thousand steps.
+    outcome and no correlations, which is quicker to learn in a thousand steps. The search measures schedules, and so
+    `sigma`, in units of the largest incentive.
     """
 
     observation_modes = ("history", "level")
@@ -42,9 +43,8 @@ class CMAES(Agent):
 
     def reset(self, observation: Any) -> None:
         kind = SepCMA if self.diagonal else CMA
-        self._optimizer = kind(
-            self.mean.copy(), self.sigma, seed=int(self.rng.integers(2**31)), population_size=self.population
-        )
+        mean, seed = self.mean / self.problem.grid.largest, int(self.rng.integers(2**31))
+        self._optimizer = kind(mean, self.sigma, seed=seed, population_size=self.population)
         # CMA caps this learning rate and SepCMA does not: in a large population a variance falls below 0, giving NaN.
         self._optimizer._cmu = min(self._optimizer._cmu, 1 - self._optimizer._c1)
         self._generation: list[tuple[np.ndarray, float]] = []
@@ -52,16 +52,17 @@ class CMAES(Agent):
 
     def act(self, observation: Any) -> np.ndarray:
         self._candidate = self._optimizer.ask()
-        return self.problem.grid.as_action(self._candidate)
+        return self.problem.grid.as_action(self._candidate * self.problem.grid.largest)
 
     def learn(self, observation: Any, action: Any, reward: float, next_observation: Any) -> None:
-        self._generation.append((self._candidate, -reward))
+        self._generation.append((self._candidate, -reward / self.problem.money_unit))
         if len(self._generation) < self.population:
             return
         best = -min(loss for _, loss in self._generation)
         self._optimizer.tell(self._generation)
         self._generation = []
-        self.mean = self.problem.grid.ordered(self._optimizer.mean.clip(*self.problem.incentive_range))
+        mean = self._optimizer.mean * self.problem.grid.largest
+        self.mean = self.problem.grid.ordered(mean.clip(*self.problem.incentive_range))
         if self._optimizer.should_stop():
             self.reset(None)
         elif self._has_dropped(best):
@@ -79,5 +80,6 @@ class CMAES(Agent):
     def _has_dropped(self, best: float) -> bool:
         if len(self._recent_bests) < _RECENT:
             return False
-        margin = self.restart_drop * np.std(self._recent_bests) + _LEAST_DROP * self.problem.outcome_weight
+        span = self.problem.outcome_weight * np.ptp(self.problem.outcome_values) / self.problem.money_unit
+        margin = self.restart_drop * np.std(self._recent_bests) + _LEAST_DROP * span
         return bool(best < np.mean(self._recent_bests) - margin)

@@ -32,9 +32,9 @@ def _options(indices: Indices, grid: Grid) -> list[tuple[Indices, int]]:
 class Tabular(Agent):
     """Picks among the current schedule and its neighbours by softmax, then sets Q += step_size * (reward - Q).
 
-    The paper gives the step size. The temperature is ours, and so is the value of an unseen entry: a running mean of
-    the rewards in which the latest weighs at least `recency`, so by default the last reward. The mean of all rewards
-    (`recency=0`) lags so far behind a rising reward that the learner soon stops trying new schedules.
+    The paper gives the step size. The temperature, in units of `Problem.money_unit`, is ours. So is the value of an
+    unseen entry: an average that reward number n moves max(`recency`, 1/n) of the way to itself, so by default the last
+    reward. The plain mean (`recency=0`) lags so far behind a rising reward that the learner soon stops exploring.
     """
 
     action_modes = ("adjust", "schedule")
@@ -61,7 +61,7 @@ class Tabular(Agent):
     def act(self, observation: Any) -> Any:
         state, options = self._state(observation), _options(self.indices, self.problem.grid)
         values = np.array([self.q.get((state, indices), self.mean_reward) for indices, _ in options])
-        cumulative = softmax(values, self.temperature).cumsum()
+        cumulative = softmax(values, self.temperature * self.problem.money_unit).cumsum()
         self.indices, move = options[cumulative.searchsorted(self.rng.random() * cumulative[-1], side="right")]
         if self.problem.action_mode == "adjust":
             return move
