@@ -1,5 +1,6 @@
 """Parts that plug into Stable-Baselines3's algorithms."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,18 +20,20 @@ class ScaledHistory(BaseFeaturesExtractor):
     """A fixed scaling that spreads the entries of an observation over a few units. It has nothing to learn.
 
     Square roots magnify what is near zero, where one grid step or a few providers matter most. Being part of the
-    network, unlike `VecNormalize`, it lets a model work by itself on raw observations.
+    network, unlike `VecNormalize`, it lets a model work by itself on raw observations. Incentives count as shares of
+    `largest_incentive`, which is the space's bound unless it is given.
     """
 
     gain: torch.Tensor
     shift: torch.Tensor
 
-    def __init__(self, observation_space: spaces.Space) -> None:
+    def __init__(self, observation_space: spaces.Space, largest_incentive: float | None = None) -> None:
         super().__init__(observation_space, spaces.flatdim(observation_space))
         # Incentives alone can be negative. A "level" observation arrives one-hot, and is scaled as shares are.
         flat: Any = spaces.flatten_space(observation_space)
         is_incentive = torch.as_tensor(flat.low < 0)
-        self.register_buffer("gain", torch.where(is_incentive, 3.0, 4.0), persistent=False)
+        incentive_gain = 3.0 / math.sqrt(largest_incentive or flat.high.max())
+        self.register_buffer("gain", torch.where(is_incentive, incentive_gain, 4.0), persistent=False)
         self.register_buffer("shift", torch.where(is_incentive, 0.0, -1.0), persistent=False)
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:

@@ -23,15 +23,20 @@ class SB3VecEnv(VecEnv):
     building a dictionary of figures per market and step.
     """
 
+    _reward_unit = 1.0
+
     def __init__(self, env_id: str, num_envs: int = 1, infos: bool = True, **arguments: Any) -> None:
         if "autoreset_mode" in arguments:
             raise ValueError("autoreset_mode cannot be set: Stable-Baselines3 needs same-step resets")
         self._adopt(gymnasium.make_vec(env_id, num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **arguments), infos)
 
     @classmethod
-    def of(cls, arguments: Arguments, num_envs: int, max_episode_steps: int | None = None) -> Self:
-        """The markets of arguments that have been parsed, with `infos=False`."""
+    def of(
+        cls, arguments: Arguments, num_envs: int, max_episode_steps: int | None = None, reward_unit: float = 1.0
+    ) -> Self:
+        """The markets of arguments that have been parsed, with `infos=False` and rewards divided by `reward_unit`."""
         adapter = cls.__new__(cls)
+        adapter._reward_unit = reward_unit
         options = {"autoreset_mode": AutoresetMode.SAME_STEP, "max_episode_steps": max_episode_steps}
         adapter._adopt(IncentiveVectorEnv.of(arguments, num_envs, **options), infos=False)
         return adapter
@@ -68,7 +73,7 @@ class SB3VecEnv(VecEnv):
         if self._keeps_infos:
             for info in by_market:
                 info.setdefault("TimeLimit.truncated", False)
-        return observations, rewards.astype(np.float32), truncations, by_market
+        return observations, (rewards / self._reward_unit).astype(np.float32), truncations, by_market
 
     def close(self) -> None:
         self.envs.close()

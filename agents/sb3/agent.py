@@ -1,12 +1,14 @@
 """Stable-Baselines3's algorithms as agents."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
@@ -18,13 +20,15 @@ from stable_baselines3.common.utils import FloatSchedule
 from incentive_env.agents.base import Policy, Training
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.sb3.generators import OwnGenerators
+from incentive_env.agents.sb3.policies import InRange
 from incentive_env.agents.sb3.settings import as_arguments, merged
 from incentive_env.agents.sb3_parts import BatchedBootstrap, BatchedNormalNoise, StdBounds
 from incentive_env.agents.vec_env import SB3VecEnv
 from incentive_env.model.arguments import Arguments
 
+_SHAPE_OF_SPACES = ("outcomes", "incentive_range", "resolution", "levels", "action_mode", "observation_mode")
+
 _SHARED: dict[str, Any] = {
-    "policy": "MlpPolicy",
     "device": "cpu",
     "anneal": True,
     "episode_steps": 100,
@@ -39,6 +43,7 @@ _SHARED: dict[str, Any] = {
 _ON_POLICY = merged(
     _SHARED,
     {
+        "policy": "incentive_env.agents.sb3.policies:ScaledPolicy",
         "rollout_buffer_class": "incentive_env.agents.sb3_parts:QuickRolloutBuffer",
         "std_bounds": [[0.05, 0.3], [0.018, 0.045]],
         # SB3 sets this `eps` itself only where no `optimizer_kwargs` are given.
@@ -80,10 +85,14 @@ class SB3Agent(Policy):
         self.annealed_rate: float | None = arguments["learning_rate"] if anneals else None
         if isinstance(arguments.get("action_noise"), float):
             arguments["action_noise"] = BatchedNormalNoise(arguments["action_noise"], problem.outcomes, self.n_envs)
+        if issubclass(arguments["policy"], InRange):
+            arguments["policy_kwargs"]["incentive_range"] = problem.incentive_range
         # SB3 builds a model from an env's spaces, and `train` brings the real markets.
-        shape = {name: getattr(problem, name) for name in ("outcomes", "levels", "action_mode", "observation_mode")}
-        stand_in = SB3VecEnv.of(Arguments.parse(shape | {"providers": 1}), self.n_envs)
-        with OwnGenerators(seed):
+        shape = {name: getattr(problem, name) for name in _SHAPE_OF_SPACES}
+        stand_in = SB3VecEnv.of(Arguments.parse(shape | {"providers": 1, "utility": "linear"}), self.n_envs)
+        # Its advice on the size of minibatches would come with each loading of a saved agent too.
+        with OwnGenerators(seed), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "You have specified a mini-batch size")
             self.model = self.algorithm(env=stand_in, **arguments)
         self.model.seed = seed  # Given it earlier, SB3 would seed the caller's GPUs too.
         self.model.env = None  # Nothing is to train on the stand-in.
@@ -115,8 +124,7 @@ class SB3Agent(Policy):
             return
         model = self.model
         generators = OwnGenerators(self.seed)
-        model.action_space.seed(self.seed)
-        envs = SB3VecEnv.of(training.arguments, self.n_envs, self.episode_steps)
+        envs = SB3VecEnv.of(training.arguments, self.n_envs, self.episode_steps, _reward_unit(self.problem))
         envs.seed([training.next_seed() for _ in range(self.n_envs)])
         model.set_env(envs)
         model.set_logger(Logger(None, [_Forward(training, generators)]))
@@ -136,7 +144,7 @@ class SB3Agent(Policy):
             callbacks.append(StdBounds(self.std_bounds, training.steps))
         # SB3 counts rollouts between logs on policy, and episodes off it, where all markets end theirs at once.
         log_interval = 10 if isinstance(model, OnPolicyAlgorithm) else self.n_envs
-        with generators:
+        with generators, self._random_actions_in_range():
             model.learn(training.steps, callback=callbacks, log_interval=log_interval)
         model.set_logger(Logger(None, []))  # A later `model.learn` of the user's is no part of this training.
         training.progress(model.num_timesteps)
@@ -149,6 +157,18 @@ class SB3Agent(Policy):
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self.model.policy.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
+
+    @contextmanager
+    def _random_actions_in_range(self) -> Iterator[None]:
+        """SB3 warms up on samples of the model's action space, most of which may lie outside `incentive_range`."""
+        model, whole = self.model, self.model.action_space
+        if isinstance(model.policy, InRange) and isinstance(whole, spaces.Box):
+            model.action_space = spaces.Box(*self.problem.incentive_range, whole.shape)
+        model.action_space.seed(self.seed)
+        try:
+            yield
+        finally:
+            model.action_space = whole
 
     def _fit_schedules(self, steps: int) -> None:
         """Set the learning rate's fall and the warm-up so that a training of any length learns."""
@@ -204,6 +224,7 @@ class SACAgent(SB3Agent):
         "gamma": 0.6,
         "tau": 0.02,
         "learning_rate": 3e-3,
+        "policy": "incentive_env.agents.sb3.policies:ScaledSACPolicy",
         "ent_coef": "auto_0.02",
         "target_entropy": -10.0,
     }
@@ -219,7 +240,7 @@ class TD3Agent(SB3Agent):
         "gamma": 0.6,
         "tau": 0.02,
         "learning_rate": 2e-3,
-        "policy": "incentive_env.agents.sb3_parts:UnsaturatedTD3Policy",
+        "policy": "incentive_env.agents.sb3.policies:ScaledTD3Policy",
         "action_noise": 0.15,
         "target_policy_noise": 0.03,
         "target_noise_clip": 0.1,
@@ -238,9 +259,15 @@ class DQNAgent(SB3Agent):
         "n_steps": 3,
         "gamma": 0.85,
         "learning_rate": 2e-3,
+        "policy": "incentive_env.agents.sb3.policies:ScaledDQNPolicy",
         "target_update_interval": 8000,
         "exploration_fraction": 0.3,
     }
+
+
+def _reward_unit(problem: Problem) -> float:
+    """The most that an outcome is worth in the reward; or, if none is worth anything, the largest incentive."""
+    return problem.outcome_weight * max(map(abs, problem.outcome_values)) or problem.grid.largest
 
 
 class _Forward(KVWriter):
