@@ -55,7 +55,10 @@ class CMAES(Agent):
         return self.problem.grid.as_action(self._candidate * self.problem.grid.largest)
 
     def learn(self, observation: Any, action: Any, reward: float, next_observation: Any) -> None:
-        self._generation.append((self._candidate, -reward / self.problem.money_unit))
+        loss = -reward / self.problem.money_unit
+        if self.problem.arrivals:  # Rewards then often tie, and rounding errors must not rank them.
+            loss = round(loss, 12)
+        self._generation.append((self._candidate, loss))
         if len(self._generation) < self.population:
             return
         best = -min(loss for _, loss in self._generation)

@@ -75,9 +75,11 @@ def as_agent(
     """Anything that `evaluate` takes as an `Agent`, and the env's arguments with the modes that it plays in."""
     if adapters.is_model(agent) and not isinstance(agent, Agent | type):
         trained_on = adapters.market_of_model(agent)
-        modes = adapters.modes_of_model(agent, wrapped(IncentiveEnv.of(_market(env, arguments, trained_on)), wrap))
+        with wrapped(IncentiveEnv.of(_market(env, arguments, trained_on)), wrap) as outer:
+            modes = adapters.modes_of_model(agent, outer)
         checked = _market(env, modes | dict(arguments), trained_on)
-        adapters.check_spaces(agent, wrapped(IncentiveEnv.of(checked), wrap))
+        with wrapped(IncentiveEnv.of(checked), wrap) as outer:
+            adapters.check_spaces(agent, outer)
         return adapters.Model(Problem.of(checked), agent, adapters.normaliser_of(agent, vec_normalize)), checked
     if vec_normalize is not None:
         raise ValueError("vec_normalize goes with a Stable-Baselines3 model only")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, cast
 
 import gymnasium
@@ -11,7 +12,8 @@ from incentive_env.agents.base import Agent, Policy, ignore, play_episode
 from incentive_env.agents.baselines.yardsticks import Yardstick, check_can_play
 from incentive_env.agents.episodes import Episode, final_steps
 from incentive_env.agents.evaluation.adapters import Model
-from incentive_env.agents.evaluation.copies import Copier, Snapshot
+from incentive_env.agents.evaluation.copies import Copier
+from incentive_env.agents.evaluation.parts import Snapshot
 from incentive_env.agents.evaluation.scores import Evaluation, share_of
 from incentive_env.agents.markets import market_name
 from incentive_env.agents.seeds import play_seed
@@ -112,34 +114,38 @@ class Players:
     def __init__(self, agent: Agent, wrap: Wrap | None) -> None:
         self.agent, self.wrap, self.copier = agent, wrap, Copier(agent)
 
-    def new(self, seed: int) -> Any:
+    @contextmanager
+    def new(self, seed: int) -> Iterator[Any]:
         """The copy for the market with this seed, with chance of its own."""
-        player = self.copier.copy()
-        player.rng = np.random.default_rng(play_seed(self.agent.seed, seed))
-        player.trained_on = None  # It tells how providers respond.
-        return player
+        with self.copier.fresh() as player:
+            player.rng = np.random.default_rng(play_seed(self.agent.seed, seed))
+            player.trained_on = None  # It tells how providers respond.
+            yield player
 
     def play(self, env: gymnasium.Env, seed: int, note: Note) -> None:
         """Play one market. `note` is told of each step as `env` saw it, beneath the user's wrappers."""
-        player, watched = self.new(seed), _Watched(env, note)
-        if isinstance(player, Yardstick):
-            player.face(env.unwrapped, seed)
-        for _ in play_episode(player, wrapped(watched, self.wrap), seed, learns=not isinstance(player, Policy)):
-            pass
-        self.copier.check_unchanged()
+        watched = _Watched(env, note)
+        with self.new(seed) as player, wrapped(watched, self.wrap) as outer:
+            if isinstance(player, Yardstick):
+                player.face(watched.inner, seed)
+            for _ in play_episode(player, outer, seed, learns=not isinstance(player, Policy)):
+                pass
         horizon = self.agent.problem.horizon
         if watched.steps != horizon:
             raise ValueError(f"wrap ended an episode after {watched.steps:,} of {horizon:,} steps: set horizon instead")
 
 
-def wrapped(env: gymnasium.Env, wrap: Wrap | None) -> gymnasium.Env:
+@contextmanager
+def wrapped(env: gymnasium.Env, wrap: Wrap | None) -> Iterator[gymnasium.Env]:
     """`env` behind the user's wrappers. Statistics that `wrap` holds are copied, as an agent's memory is."""
     if wrap is None:
-        return env
-    outer = Copier(wrap).copy()(env) if callable(wrap) else None
-    if not isinstance(outer, gymnasium.Env) or outer.unwrapped is not env.unwrapped:
-        raise ValueError("wrap must be a function that takes an env, and returns that same env behind wrappers")
-    return outer
+        yield env
+        return
+    with Copier(wrap).fresh() as own_wrap:
+        outer = own_wrap(env) if callable(own_wrap) else None
+        if not isinstance(outer, gymnasium.Env) or outer.unwrapped is not env.unwrapped:
+            raise ValueError("wrap must be a function that takes an env, and returns that same env behind wrappers")
+        yield outer
 
 
 class _Watched(gymnasium.Wrapper):
@@ -204,17 +210,16 @@ def _traces(players: Players, arguments: Arguments, episodes: Sequence[Episode])
 
 def _play_together(players: Players, arguments: Arguments, seeds: list[int]) -> _Trace | None:
     """None if the policy remembers anything or draws from `rng`, for then one market's play would bear on another's."""
-    policy, trace = players.new(seeds[0]), _Trace(arguments, len(seeds))
-    # A recurrent model's own memory has a row for each market.
-    snapshot = Snapshot(lambda: [policy.model if isinstance(policy, Model) else policy])
-    envs = IncentiveVectorEnv.of(arguments, len(seeds))
+    trace, envs = _Trace(arguments, len(seeds)), IncentiveVectorEnv.of(arguments, len(seeds))
     observations, _ = envs.reset(seed=list(seeds))
-    policy.start_all()
-    for step in range(arguments.horizon):
-        actions, rungs = policy.act_in_all(observations), envs.rungs if trace.has_ladders else 0
-        observations, rewards, _, _, infos = envs.step(actions)
-        trace.add(Step(step, actions, observations, rewards, infos, rungs))
-        if step in (0, arguments.horizon - 1) and snapshot.has_changed():
-            players.copier.check_unchanged()
-            return None
+    with players.new(seeds[0]) as policy:
+        # A recurrent model's own memory has a row for each market.
+        snapshot = Snapshot(lambda: [policy.model if isinstance(policy, Model) else policy])
+        policy.start_all()
+        for step in range(arguments.horizon):
+            actions, rungs = policy.act_in_all(observations), envs.rungs if trace.has_ladders else 0
+            observations, rewards, _, _, infos = envs.step(actions)
+            trace.add(Step(step, actions, observations, rewards, infos, rungs))
+            if step in (0, arguments.horizon - 1) and snapshot.has_changed():
+                return None
     return trace

@@ -15,6 +15,7 @@ from incentive_env.agents.offline import record
 from incentive_env.rom import QualityROM
 
 STANDARDS, QUALITY, DRIFT = (f"incentive_env:Incentive{name}-v0" for name in ("Standards", "Quality", "Drift"))
+WORKFORCE, CONTRACTS = (f"incentive_env:Incentive{name}-v0" for name in ("Workforce", "Contracts"))
 ID = "tests/recorded-v0"
 HORIZON = 12
 
@@ -61,6 +62,34 @@ def wild(observation):
 def test_the_recovered_env_replays_the_dataset(agent, env):
     dataset = reloaded(agent, env)
     assert_replays(dataset, dataset.recover_environment())
+
+
+@pytest.mark.parametrize(
+    ("env", "arguments"),
+    [
+        (WORKFORCE, {"outcomes": 3}),
+        (WORKFORCE, {"outcomes": 3, "turnout": False, "rungs": 3, "pace": 0.5, "arrivals": 5}),
+        (CONTRACTS, {}),
+        (CONTRACTS, {"arrivals": None, "monotone": True, "ties": "lowest"}),
+        (CONTRACTS, {"outcome_values": (300, 1000), "incentive_range": (0, 990), "resolution": 3.3}),
+        (QUALITY, {"quality_edges": (0, 1), "quality_models": "naive-0.01", "fatigue": (1, 2)}),
+    ],
+)
+@pytest.mark.parametrize("agent", ["oracle", "hindsight", "cmaes"])
+def test_ladders_and_markets_in_their_users_terms_are_recorded(agent, env, arguments):
+    dataset = reloaded(agent, env, **arguments)
+    asked = gymnasium.make(env, horizon=HORIZON, **arguments)
+    assert dataset.recover_environment().unwrapped.arguments == asked.unwrapped.arguments
+    assert_replays(dataset, asked)
+
+
+def test_the_oracle_is_recorded_without_regret_on_workforce():
+    dataset = reloaded("oracle", WORKFORCE, outcomes=3, pace=0.5)
+    env = dataset.recover_environment()
+    env.reset(seed=seeds_of(dataset)[1])
+    for action in dataset[1].actions:
+        assert env.unwrapped.market.regret(action) == 0
+        env.step(action)
 
 
 def test_an_sb3_model_is_recorded_in_its_own_modes():

@@ -48,3 +48,16 @@ def test_a_file_that_does_not_know_its_market_needs_it_named(tmp_path):
         with pytest.raises(ValueError, match="does not say what market"):
             evaluate(agent)
         assert evaluate(agent, "IncentiveDrift-v0", episodes=1, outcomes=agent.problem.outcomes).score == 0
+
+
+def test_an_agent_prints_as_what_it_is():
+    agent = train("tabular", "IncentiveDrift-v0", steps=1200, providers=9)
+    assert repr(agent) == (
+        "<Tabular(step_size=0.3, temperature=0.001, recency=1.0) trained for 1,200 steps, "
+        "for IncentiveDrift-v0, providers=9>"
+    )
+    assert repr(train("oracle")) == "<Oracle(), for IncentiveStandards-v0>"
+
+
+def test_a_function_with_no_env_is_scored_on_standards_and_the_result_says_so():
+    assert evaluate(lambda observation: np.zeros(7), episodes=1).market == "IncentiveStandards-v0"

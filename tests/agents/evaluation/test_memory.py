@@ -1,8 +1,16 @@
 """Each market gets the agent as it was trained, wherever the agent keeps its memory."""
 
+import abc
+import enum
 import functools
 import itertools
+import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pytest
@@ -12,6 +20,16 @@ from incentive_env.agents import Agent, Policy, evaluate, train
 
 BRIEF = {"episodes": 3, "horizon": 6}
 SEEN = []
+STEPS = 0
+
+
+def notes_module():
+    module = ModuleType("notes")
+    exec("seen = []\ndef note(): seen.append(0)", vars(module))
+    return module
+
+
+NOTES = notes_module()
 
 
 def schedule(steps):
@@ -144,29 +162,174 @@ def test_what_changes_and_cannot_be_copied_is_refused(make):
         evaluate(make(), **BRIEF)
 
 
-def test_a_callable_whose_methods_remember_elsewhere_is_refused():
-    seen, rng = [], np.random.default_rng(0)
+def remembering_elsewhere(base, method):
+    """Classes that count their steps anywhere but in the object."""
+    seen = []
 
-    class InClosure:
-        def __call__(self, observation):
-            seen.append(observation)
-            return schedule(len(seen))
+    class InClosure(base):
+        def count(self):
+            seen.append(0)
+            return len(seen)
 
-    class InClass:
+    class InGlobal(base):
+        def count(self):
+            SEEN.append(0)
+            return self.total
+
+        @property
+        def total(self):
+            return len(SEEN)
+
+    class InRebound(base):
+        def count(self):
+            global STEPS
+            STEPS += 1
+            return STEPS
+
+    class InClassNumber(base):
         steps = 0
 
+        def count(self):
+            InClassNumber.steps += 1
+            return self.steps
+
+    class InClassList(base):
+        history: ClassVar[list] = []
+
+        def count(self):
+            self.history.append(0)
+            return len(InClassList.history)
+
+    class InBase(InClassList):
+        def count(self):
+            return super().count()
+
+    class InNewMember(base):
+        @classmethod
+        def count(cls):
+            cls.steps = getattr(cls, "steps", 0) + 1
+            return cls.steps
+
+    class InDefault(base):
+        @staticmethod
+        def count(seen=[]):  # noqa: B006
+            seen.append(0)
+            return len(seen)
+
+    class InOtherClass(base):
+        def count(self):
+            ClassKeeper.seen.append(0)
+            return len(ClassKeeper.seen)
+
+    class InModule(base):
+        def count(self):
+            NOTES.note()
+            return len(NOTES.seen)
+
+    class InHeldMethod(InGlobal):
+        def __init__(self, *given):
+            super().__init__(*given)
+            self.count = self.count
+
+    kinds = [kind for kind in locals().values() if isinstance(kind, type) and kind is not base]
+    for kind in kinds:
+        setattr(kind, method, lambda self, seen: np.tile(schedule(self.count()), (*np.shape(seen)[:-1], 1)))
+    return kinds
+
+
+@pytest.mark.parametrize(("base", "method"), [(object, "__call__"), (Agent, "act"), (Policy, "act_in_all")])
+def test_memory_outside_the_object_stays_within_a_market_too(base, method):
+    right = evaluate(Counting, **BRIEF)
+    for kind in remembering_elsewhere(base, method):
+        agent = kind() if base is object else train(kind)
+        before = dict(vars(kind))
+        for _ in range(2):
+            np.testing.assert_array_equal(evaluate(agent, **BRIEF).regrets, right.regrets, kind.__name__)
+        assert {name: vars(kind)[name] for name in vars(kind) if name != "__slotnames__"} == before
+    assert (SEEN, STEPS, ClassKeeper.seen, NOTES.seen) == ([], 0, [], [])
+
+
+def test_what_a_class_learned_in_training_reaches_every_market():
+    class Historian(Agent):
+        history = []  # noqa: RUF012
+
         def act(self, observation):
-            InClass.steps += 1
-            return schedule(self.steps)
+            return schedule(len(type(self).history))
 
-    class Random:
-        def __call__(self, observation):
-            return schedule(rng.integers(1, 3))
+        def learn(self, *step):
+            self.history.append(step)
 
-    for agent in (InClosure(), InClass().act):
+    result = evaluate(train(Historian, steps=2), episodes=3, horizon=3)
+    np.testing.assert_allclose(result.schedule_curve[:, -1], [0.2, 0.3, 0.4])
+    assert len(Historian.history) == 2
+
+
+def test_a_class_is_put_back_after_an_error_and_between_threads():
+    class Failing(Agent):
+        history = []  # noqa: RUF012
+
+        def act(self, observation):
+            self.history.append(0)
+            time.sleep(0)  # Another thread may run.
+            return schedule(len(self.history)) if len(self.history) < 7 else 1 / 0
+
+    with pytest.raises(ZeroDivisionError):
+        evaluate(Failing, episodes=1, horizon=9)
+    with ThreadPoolExecutor(2) as pool:
+        regrets = set(pool.map(lambda _: evaluate(Failing, **BRIEF).regret, range(6)))
+    assert (regrets, Failing.history) == ({evaluate(Counting, **BRIEF).regret}, [])
+
+
+def test_memory_outside_the_object_that_cannot_be_copied_is_refused(monkeypatch):
+    monkeypatch.setitem(sys.modules, "notes", notes_module())
+    lock, seen = threading.Lock(), []
+
+    class Locking(Counting):
+        def learn(self, *step):
+            with lock:
+                pass
+
+    class Noting(Locking):
+        def reset(self, observation):
+            seen.append(0)
+
+    class Importing(Counting):
+        def learn(self, *step):
+            import notes
+
+            notes.note()
+
+    assert evaluate(Locking, **BRIEF).regret == evaluate(Counting, **BRIEF).regret
+    for kind in (Noting, Importing):
         with pytest.raises(ValueError, match="Keep that in an attribute"):
-            evaluate(agent, **BRIEF)
-    assert evaluate(Random(), **BRIEF).score > 0
+            evaluate(kind, **BRIEF)
+
+
+def test_ordinary_classes_work_as_they_did():
+    class Mood(enum.Enum):
+        KIND = 2
+
+    class Pair(NamedTuple):
+        mood: Mood
+        size: int = 1
+
+    @dataclass(slots=True)
+    class Plan:
+        pair: Pair
+        extra: list = field(default_factory=list)
+
+    class Planning(Agent, abc.ABC):
+        @functools.cached_property
+        def plan(self):
+            return Plan(Pair(Mood.KIND)._replace(size=3))
+
+        def act(self, observation):
+            assert isinstance(self, Planning)
+            assert self.plan == Plan(Pair(Mood.KIND, 3), [])
+            Planning.calls = getattr(Planning, "calls", 0) + 1  # This is refused unless all could be copied.
+            return schedule(self.plan.pair.mood.value)
+
+    assert evaluate(Planning, **BRIEF).regret == evaluate(lambda observation: schedule(2), **BRIEF).regret
 
 
 def test_what_cannot_be_copied_is_scored_if_it_does_not_change():
