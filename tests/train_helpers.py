@@ -37,4 +37,5 @@ def rows(path):
 def numbers(folder):
     """Everything in a run's sheets but the times."""
     names = ("results.csv", "episodes.csv", "summary.csv", "differences.csv")
+    names = [name for name in names if name != "differences.csv" or (folder / name).exists()]  # One agent has none.
     return [row | {"train_seconds": None} for name in names for row in rows(folder / name)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from incentive_env.agents.registry import Recipe
+from incentive_env.agents.registry import BUILT_IN, Recipe
 from incentive_env.model.arguments import Arguments
 from incentive_env.model.presets import IDS
 
@@ -45,6 +45,10 @@ class Entry:
     def title(self) -> str:
         settings = (f"{key.removeprefix(f'{self.agent}.')}={label}" for key, label in self.labels.items())
         return ", ".join([self.agent, *settings])
+
+    @property
+    def is_users_own(self) -> bool:
+        return self.agent not in BUILT_IN or bool(self.classes)
 
     @cached_property
     def jobs(self) -> list[str]:

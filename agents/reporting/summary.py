@@ -1,6 +1,6 @@
 """An entry's seeds taken together, and the differences between entries."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +9,8 @@ import numpy as np
 
 from incentive_env.agents.evaluation.scores import Evaluation, ratio_interval, share_of
 from incentive_env.agents.reporting.entries import Entry, Variant
+
+_NUMBERS_AT_ONCE = 10**6
 
 
 class Result(NamedTuple):
@@ -43,6 +45,15 @@ class Summary:
     def started_cold(self) -> bool:
         return self.is_learner and self.train_steps == 0
 
+    @property
+    def first(self) -> Evaluation:
+        """The first seed's play."""
+        return next(iter(self.results.values())).evaluation
+
+    @property
+    def has_regrets(self) -> bool:
+        return self.first.has_regrets
+
     def stacked(self, name: str) -> np.ndarray:
         """One of `Evaluation`'s attributes, with a row per seed."""
         return np.array([getattr(result.evaluation, name) for result in self.results.values()])
@@ -55,24 +66,12 @@ class Summary:
 
     @cached_property
     def regret(self) -> Estimate:
-        return _estimate(self.stacked("regrets"))
+        value, low, high = _estimate(self.stacked("regrets"))
+        return Estimate(value, float(np.maximum(low, 0)), high)  # No regret is below 0.
 
     @cached_property
     def reward(self) -> Estimate:
         return _estimate(self.stacked("rewards"))
-
-    def lead_over(self, other: "Summary") -> dict[str, Estimate]:
-        """How much higher its score and its reward are than the other's, paired by market and by seed."""
-        seeds = sorted(self.results.keys() & other.results.keys())
-        if not seeds:
-            return dict.fromkeys(("score", "reward"), Estimate(np.nan, np.nan, np.nan))
-        pairs = [(self.results[seed].evaluation, other.results[seed].evaluation) for seed in seeds]
-        return {
-            "score": _estimate(
-                np.array([theirs.regrets - own.regrets for own, theirs in pairs]), pairs[0][0].zero_regrets
-            ),
-            "reward": _estimate(np.array([own.rewards - theirs.rewards for own, theirs in pairs])),
-        }
 
 
 Summaries = dict[Variant, list[Summary]]
@@ -90,6 +89,36 @@ def summarise(entries: list[Entry], results: Mapping[str, Result]) -> Summaries:
 def ranked(summaries: list[Summary]) -> list[Summary]:
     """The best first: by regret, or by reward where there is no optimum."""
     return sorted(summaries, key=lambda s: (np.nan_to_num(s.stacked("regret").mean()), -s.stacked("reward").mean()))
+
+
+def leads(group: Sequence[Summary], pairs: Sequence[tuple[int, int]]) -> dict[str, np.ndarray]:
+    """How much higher the first's score and reward are than the second's, for pairs of places in `group`.
+
+    Each is paired by market and by the seeds that both have finished, and has a row per pair: value, low, high.
+    """
+    seeds, markets = group[0].entry.seeds, len(group[0].first.rewards)
+    regrets, rewards = np.zeros((2, len(group), seeds, markets))
+    for place, summary in enumerate(group):
+        regrets[place, list(summary.results)] = summary.stacked("regrets")
+        rewards[place, list(summary.results)] = summary.stacked("rewards")
+    finished = [frozenset(summary.results) for summary in group]
+    rows_by_seeds: dict[frozenset[int], list[int]] = {}
+    for row, (one, other) in enumerate(pairs):
+        rows_by_seeds.setdefault(finished[one] & finished[other], []).append(row)
+    rows_by_seeds.pop(frozenset(), None)
+
+    found = {name: np.full((len(pairs), 3), np.nan) for name in ("score", "reward")}
+    figures = {"score": (-regrets, group[0].first.zero_regrets), "reward": (rewards, np.ones(markets))}
+    size = max(_NUMBERS_AT_ONCE // (seeds * markets), 1)
+    for shared, rows in rows_by_seeds.items():
+        for start in range(0, len(rows), size):
+            batch = rows[start : start + size]
+            ones, others = np.array([pairs[row] for row in batch]).T
+            for name, (values, scale) in figures.items():
+                gaps = (values[ones] - values[others])[:, sorted(shared)]
+                lead = share_of(gaps.mean(axis=(1, 2)), scale.mean())
+                found[name][batch] = np.transpose([lead, *ratio_interval(gaps, scale)])
+    return found
 
 
 def _estimate(values: np.ndarray, scale: np.ndarray | None = None) -> Estimate:

@@ -10,20 +10,23 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from incentive_env.agents.episodes import has_optimum
+from incentive_env.agents.episodes import known_obstacle
 from incentive_env.agents.evaluation.scores import LEAST_MARKETS
 from incentive_env.agents.reporting.entries import Variant
-from incentive_env.agents.reporting.summary import Estimate, Summaries, Summary, ranked
+from incentive_env.agents.reporting.summary import Estimate, Summaries, Summary, leads, ranked
+from incentive_env.model.arguments import Arguments
 
 
 def report(summaries: Summaries, seeds: int, episodes: int, split: str) -> Iterator[RenderableType]:
     for variant, group in summaries.items():
         yield Text(f"\n{variant.title}: {seeds} seed(s), {episodes} {split} market(s)", "bold")
-        yield _scores(group, has_optimum(variant.arguments))
+        yield _scores(group, variant.arguments)
         if len(group) > 1:
-            yield _leads(group)
+            yield _leads(group, variant.arguments)
         yield from map(Text, _notes(variant, group))
-    yield Text("\nA score is 0 for no incentives, and 1 for the best schedule at every step.")
+    yield Text("")
+    if any(group[0].has_regrets for group in summaries.values()):
+        yield Text("A score is 0 for no incentives, and 1 for the optimum at every step.")
     if episodes < LEAST_MARKETS:
         yield Text(f"There are too few markets for intervals: they need --episodes {LEAST_MARKETS} or more.")
     elif seeds == 1:
@@ -32,23 +35,36 @@ def report(summaries: Summaries, seeds: int, episodes: int, split: str) -> Itera
         yield Text("Brackets hold 95% intervals.")
 
 
-def _scores(group: list[Summary], with_optimum: bool) -> Table:
-    headings = ("score", "final\nscore", "regret") if with_optimum else ("reward",)
+def decimals(figure: str, arguments: Arguments) -> int:
+    """How many to print. Money keeps as many digits whatever its unit."""
+    if figure == "score":
+        return 3
+    scale = math.floor(math.log10(arguments.stakes or 1))
+    return max((1 if figure == "regret" else 3) - scale, 0)
+
+
+def _scores(group: list[Summary], arguments: Arguments) -> Table:
+    with_regrets, money = group[0].has_regrets, decimals("reward", arguments)
+    headings = ("score", "final\nscore", "regret") if with_regrets else ("reward",)
     table = _table("agent", "training", *headings, "final\nperf.")
     for summary in group:
-        cells = [_interval(summary.score if with_optimum else summary.reward)]
-        if with_optimum:
-            cells += [_number(summary.stacked("final_score").mean()), _number(summary.regret.value, 1)]
-        performance = _number(summary.stacked("final_performance").mean())
+        if with_regrets:
+            regret = _number(summary.regret.value, decimals("regret", arguments))
+            cells = [_interval(summary.score, 3), _number(summary.stacked("final_score").mean(), 3), regret]
+        else:
+            cells = [_interval(summary.reward, money)]
+        performance = _number(summary.stacked("final_performance").mean(), money)
         table.add_row(Text(summary.entry.title), _training(summary), *cells, performance)
     return table
 
 
-def _leads(group: list[Summary]) -> Table:
+def _leads(group: list[Summary], arguments: Arguments) -> Table:
     figure = "reward" if math.isnan(group[0].score.value) else "score"
     table = _table("paired on the same markets", f"difference in {figure}")
-    for better, worse in pairwise(ranked(group)):
-        table.add_row(Text(f"{better.entry.title} - {worse.entry.title}"), _interval(better.lead_over(worse)[figure]))
+    order, pairs = ranked(group), list(pairwise(range(len(group))))
+    for (better, worse), lead in zip(pairs, leads(order, pairs)[figure], strict=True):
+        titles = f"{order[better].entry.title} - {order[worse].entry.title}"
+        table.add_row(Text(titles), _interval(Estimate(*lead), decimals(figure, arguments)))
     return table
 
 
@@ -57,8 +73,9 @@ def _notes(variant: Variant, group: list[Summary]) -> Iterator[str]:
         yield "cold: it had no training, and paid on each market for what it learned there."
     if variant.arguments.costs is not None or variant.arguments.population_seed is not None:
         yield "The providers were seen in training: `costs` or `population_seed` makes them the same in every market."
-    if not has_optimum(variant.arguments):
-        yield "This grid is too large for the exact optimum, so there are rewards but no regret, score or oracle."
+    if not group[0].has_regrets:
+        obstacle = known_obstacle(variant.arguments) or "this grid is too large for the exact optimum"
+        yield f"There are rewards but no regret, score or oracle: {obstacle}."
     elif math.isnan(group[0].score.value):
         yield "Scores are blank: offering no incentives is already the best schedule here."
     for summary in group:
@@ -81,10 +98,10 @@ def _training(summary: Summary) -> str:
     return f"{summary.train_steps:,} in {seconds:.0f} s" if summary.is_learner else "-"
 
 
-def _number(value: float, digits: int = 3) -> str:
+def _number(value: float, digits: int) -> str:
     return "" if math.isnan(value) else f"{value:z.{digits}f}"
 
 
-def _interval(estimate: Estimate) -> str:
-    value, low, high = map(_number, estimate)
+def _interval(estimate: Estimate, digits: int) -> str:
+    value, low, high = (_number(number, digits) for number in estimate)
     return f"{value} [{low}, {high}]" if low else value

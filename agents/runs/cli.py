@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -21,12 +21,14 @@ from incentive_env.agents.runs.earlier_runs import (
     with_agents_market,
 )
 from incentive_env.agents.runs.folder import CONFIG, RunFolder, has_run, new_run_path
-from incentive_env.agents.runs.monitor import tensorboard_writer
+from incentive_env.agents.runs.imports import importing
+from incentive_env.agents.runs.monitor import Monitor, tensorboard_writer
 from incentive_env.agents.runs.plan import Plan, make_plan
 from incentive_env.agents.runs.resolved import resolve
 from incentive_env.agents.runs.run import run
+from incentive_env.agents.runs.tasks import Runner, in_this_process
 from incentive_env.agents.runs.user_code import own_classes
-from incentive_env.agents.runs.workers import Runner, in_processes, in_this_process
+from incentive_env.agents.runs.workers import Workers
 from incentive_env.model.presets import IDS
 from incentive_env.support.command import UserError, checking_input, is_interrupt, run_command
 from incentive_env.support.machine import usable_cores
@@ -53,7 +55,9 @@ def train(
     resume: Annotated[bool, typer.Option("--resume", help="Do the jobs that the run in --out lacks.")] = False,
     load: Annotated[str | None, typer.Option(metavar="PATH", help="Score a run's saved agents, or one's file.")] = None,
     trust: Annotated[bool, typer.Option("--trust", help="Let a saved run import and unpickle its code.")] = False,
-    jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes. By default one a core.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Processes. By default about one a core.")
+    ] = None,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this running Ray cluster.")] = None,
     tensorboard: Annotated[bool, typer.Option("--tensorboard", help="Write logs to DIR/tensorboard.")] = False,
 ) -> None:
@@ -69,6 +73,7 @@ def train(
             settings = (RunConfig.read(config) if config else RunConfig()).with_flags(env, steps, **flags)
             # A config in a run's folder may be anyone's. Any other speaks for the user.
             named = set(agent or ()) if config and runs_holding(config) else own_classes(settings)
+            agents_are_named = bool(settings.agents)
             if settings.load:
                 if steps is not None:
                     raise ValueError("--steps cannot go with --load: saved agents are scored with no training")
@@ -78,11 +83,16 @@ def train(
             own_folders = allow_imports(settings, named, config, trust)
             if settings.load and Path(settings.load).is_file() and not (settings.env or settings.market_keys):
                 settings = with_agents_market(settings, Path(settings.load), trust)
-            plan = make_plan(settings, config.parent if config else Path(), trust)
+            workers = None
+            if ray is None and (jobs or usable_cores()) > 1:  # They get ready while the plan is checked.
+                workers = stack.enter_context(closing(Workers(_modules_for(settings))))
+            monitor = stack.enter_context(closing(Monitor(console)))
+            with importing():
+                plan = make_plan(settings, config.parent if config else Path(), trust, monitor.stage, agents_are_named)
             resolved = resolve(plan)
             if tensorboard:
                 tensorboard_writer()
-            runner = stack.enter_context(_runner(plan, jobs, ray, own_folders))
+            runner = stack.enter_context(_runner(plan, jobs, ray, workers, own_folders))
             folder = RunFolder(out or new_run_path(Path("runs")))
             stack.enter_context(folder.opened(resolved, own_folders, resume))
         go_on = f"--resume --out {shlex.quote(str(folder.path))}" + (
@@ -90,7 +100,7 @@ def train(
         )
         console.print(f"Writing to {folder.path}", soft_wrap=True)
         try:
-            failed = run(plan, folder, runner, console, tensorboard)
+            failed = run(plan, folder, runner, monitor, tensorboard)
         except BaseException as error:
             if is_interrupt(error):
                 console.print(f"Stopped. The finished jobs stand; {go_on} does the rest.", soft_wrap=True)
@@ -101,13 +111,27 @@ def train(
         raise UserError(f"{len(failed)} job(s) failed. The tracebacks are in {tracebacks}; {go_on} tries them again.")
 
 
-def _runner(plan: Plan, jobs: int | None, ray: str | None, own_folders: list[Path]) -> AbstractContextManager[Runner]:
+def _runner(
+    plan: Plan, jobs: int | None, ray: str | None, workers: Workers | None, own_folders: list[Path]
+) -> AbstractContextManager[Runner]:
     if ray is not None:
         if jobs is not None:
             raise ValueError("--jobs cannot go with --ray: a cluster runs a job on each of its cores")
         return ray_cluster(ray, own_folders)
-    workers = min(jobs or min(usable_cores(), _MOST_DEFAULT_WORKERS), len(plan.entries) * plan.config.seeds)
-    return nullcontext(in_this_process if workers == 1 else partial(in_processes, workers))
+    trainings = sum(entry.seeds for entry in plan.entries if entry.recipe.steps)
+    count = min(jobs or default_workers(usable_cores(), trainings), len(plan.entries) * plan.config.seeds)
+    return nullcontext(partial(workers.run, count) if workers and count > 1 else in_this_process)
+
+
+def default_workers(cores: int, trainings: int) -> int:
+    """One a core. But three trainings end a quarter sooner if they share two cores than if one waits for its turn."""
+    return min(trainings if cores < trainings < 2 * cores else cores, _MOST_DEFAULT_WORKERS)
+
+
+def _modules_for(settings: RunConfig) -> list[str]:
+    """Those of ours that the workers will need. The user's own are imported in each, since they may start threads."""
+    built_in = [BUILT_IN[name].partition(":")[0] for name in settings.agent_names if name in BUILT_IN]
+    return [__name__, *(f"incentive_env.agents.{module}" for module in built_in)]
 
 
 def _one_agent_each(arguments: Sequence[str]) -> Iterator[str]:

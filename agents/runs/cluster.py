@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from incentive_env.agents.runs.jobs import Failed, Finished, Job, Notify, run_job
-from incentive_env.agents.runs.workers import POLL_SECONDS, Outcomes, Runner
+from incentive_env.agents.runs.tasks import POLL_SECONDS, Failed, Notify, Outcomes, Runner, Task, attempt
 
 _CONNECT_SECONDS = 10
 # Enough to fill a large cluster, or to make one scale up, without holding a whole sweep in its memory.
@@ -55,14 +54,14 @@ def _modules_in(folders: Sequence[Path]) -> Iterator[Any]:
             yield module
 
 
-def _on_cluster(jobs: Iterable[Job], notify: Notify) -> Outcomes:
+def _on_cluster(tasks: Iterable[Task], notify: Notify) -> Outcomes:
     import ray
     from ray.util.queue import Queue
 
     news, remote = Queue(actor_options={"num_cpus": 0}), ray.remote(num_cpus=1)(_run_remotely)
-    waiting, running = iter(jobs), dict[Any, str]()
+    waiting, running = iter(tasks), dict[Any, str]()
     while True:
-        running |= {remote.remote(job, news): job.name for job in islice(waiting, _MOST_SUBMITTED - len(running))}
+        running |= {remote.remote(task, news): task.name for task in islice(waiting, _MOST_SUBMITTED - len(running))}
         if not running:
             return
         ended, _ = ray.wait(list(running), timeout=POLL_SECONDS)
@@ -76,5 +75,5 @@ def _on_cluster(jobs: Iterable[Job], notify: Notify) -> Outcomes:
             yield running.pop(reference), outcome
 
 
-def _run_remotely(job: Job, news: Any) -> Finished | Failed:
-    return run_job(job, news.put)
+def _run_remotely(task: Task, news: Any) -> Any:
+    return attempt(task, news.put)

@@ -102,10 +102,19 @@ class RunConfig(BaseModel):
             key = "env" if path in ("id", "env.id") else path.removeprefix("env.").removeprefix("agent.")
             if not isinstance(values, list) or not values:
                 raise ValueError(f"must give a list of values for {path}, not {values!r}")
-            if key in sweep or any(value in values[:place] for place, value in enumerate(values)):
+            if key in sweep or len({_identity(value) for value in values}) < len(values):
                 raise ValueError(f"lists {path}, or one of its values, twice")
             sweep[key] = values
         return sweep
+
+
+def _identity(value: Any) -> Any:
+    """Equal for values that mean the same, such as 1 and 1.0. Python's own equality would take false for 0."""
+    if isinstance(value, list):
+        return tuple(map(_identity, value))
+    if isinstance(value, dict):
+        return frozenset((key, _identity(entry)) for key, entry in value.items())
+    return isinstance(value, bool), value
 
 
 def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

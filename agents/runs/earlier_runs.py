@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from incentive_env.agents.markets import as_plain, changes_of, preset_of
 from incentive_env.agents.registry import agent_class
 from incentive_env.agents.runs.config import RunConfig
@@ -11,6 +13,9 @@ from incentive_env.agents.runs.folder import CONFIG, RunFolder, has_run
 from incentive_env.agents.runs.plan import loading, with_files_mapped
 from incentive_env.agents.runs.user_code import own_classes
 from incentive_env.agents.saving import load_agent, saved_agent_name
+from incentive_env.model.arguments import Arguments
+from incentive_env.model.ladders import LADDERS
+from incentive_env.model.overlaps import REPLACES, TRAITS, is_on
 from incentive_env.model.presets import IDS
 
 
@@ -91,7 +96,8 @@ def _market(settings: RunConfig, earlier: RunConfig, folder: Path) -> tuple[dict
     if asked and (settings.env.keys() - {"id"} or not set(asked) <= set(had)):
         return settings.env, {}
     changed = {*settings.env, *settings.market_keys} - {"id", "env"}
-    env = {key: found(key, value) for key, value in earlier.env.items() if key not in changed} | settings.env
+    env = {key: found(key, value) for key, value in earlier.env.items() if key not in changed}
+    env = _giving_way(env, settings) | settings.env
     swept = {
         key: [found(key, value) for value in earlier.sweep[key]] for key in earlier.market_keys if key not in changed
     }
@@ -99,6 +105,28 @@ def _market(settings: RunConfig, earlier: RunConfig, folder: Path) -> tuple[dict
         env.pop("id", None)
         swept["env"] = [IDS[preset] for preset in asked or had]
     return env, swept
+
+
+def _giving_way(earlier: dict[str, Any], settings: RunConfig) -> dict[str, Any]:
+    """An earlier run's `[env]`, less what would stand in the way of new arguments, as a preset's defaults give way."""
+    new = {key: [value] for key, value in settings.env.items()} | {
+        key: settings.sweep[key] for key in settings.market_keys
+    }
+    if not new.keys() - {"id", "env"}:
+        return earlier
+    # The run's config spells out its defaults too, which would now count as given.
+    defaults = Arguments.parse({"preset": preset_of(earlier.get("id", IDS["standards"]))}).resolved()
+    is_sweep = "id" not in earlier
+    kept = {key: value for key, value in earlier.items() if is_sweep or not np.array_equal(value, defaults.get(key))}
+    for key, values in new.items():
+        rivals = [*REPLACES.get(key, ()), *(other for other, replaced in REPLACES.items() if key in replaced)]
+        for rival in rivals if any(map(is_on, values)) else ():
+            kept.pop(rival, None)
+    for switches, settings_of_theirs in ((LADDERS, ("rungs", "pace")), (TRAITS, ("shift_rate",))):
+        choices = [new.get(name, [earlier.get(name, defaults[name])]) for name in switches]
+        if new.keys() & switches and not any(all(map(is_on, values)) for values in choices):
+            kept = {key: value for key, value in kept.items() if key not in settings_of_theirs}
+    return kept
 
 
 def _presets(config: RunConfig) -> list[str]:

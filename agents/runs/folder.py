@@ -17,8 +17,9 @@ import tomli_w
 from incentive_env.agents.evaluation.scores import Evaluation
 from incentive_env.agents.reporting.summary import Result
 from incentive_env.agents.runs.config import comparable
-from incentive_env.agents.runs.jobs import Failed, Finished
+from incentive_env.agents.runs.jobs import Finished
 from incentive_env.agents.runs.resolved import Resolved
+from incentive_env.agents.runs.tasks import Failed
 from incentive_env.agents.runs.user_code import Code
 from incentive_env.support.storage import load_arrays, save_arrays, write_whole
 
@@ -99,8 +100,8 @@ class RunFolder:
             return None
         played = [field.name for field in fields(Evaluation)]
         names = ["code", "train_steps", "train_seconds", "learning_curve", *played]
-        # Version 1 named no market.
-        stored: dict[str, Any] = load_arrays(path, _RESULT, _RESULT_VERSION, names, optional=["market"])
+        later = ["market", "first_rungs", "regret_curve_deviation"]  # Version 1 lacks them.
+        stored: dict[str, Any] = load_arrays(path, _RESULT, _RESULT_VERSION, names, optional=later)
         made_by = str(stored["code"])
         is_as_in_version_1 = made_by == code.class_hash and code.last_edit < path.stat().st_mtime
         if made_by != code.hash and not is_as_in_version_1:

@@ -4,8 +4,7 @@ import io
 import random
 import sys
 import time
-import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,12 +17,11 @@ from incentive_env.agents.evaluation.play import play
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import Recipe
 from incentive_env.agents.reporting.summary import Result
+from incentive_env.agents.runs.tasks import Logged, Notify, Progress
 from incentive_env.agents.saving import load_agent, save_agent
 from incentive_env.agents.seeds import agent_seed
-from incentive_env.support.command import is_interrupt
 
 CURVE_POINTS = 10
-CURVE_EPISODES = 4
 
 _SECONDS_BETWEEN_NEWS = 0.25
 
@@ -39,40 +37,15 @@ class Job:
     trust: bool  # whether the saved agent may import what it names
     logs: bool  # whether anyone wants the figures for TensorBoard
 
+    def run(self, notify: Notify) -> "Finished":
+        _make_repeatable(self)
+        with threadpool_limits(1):
+            return _train_and_score(self, _Watch(self, notify))
+
 
 class Finished(NamedTuple):
     result: Result
     saved_agent: bytes
-
-
-class Failed(NamedTuple):
-    traceback: str
-
-
-class Progress(NamedTuple):
-    job: str
-    activity: str
-    share: float
-
-
-class Logged(NamedTuple):
-    job: str
-    step: int
-    figures: dict[str, float]
-
-
-Notify = Callable[[Progress | Logged], None]
-
-
-def run_job(job: Job, notify: Notify) -> Finished | Failed:
-    _make_repeatable(job)
-    try:
-        with threadpool_limits(1):
-            return _train_and_score(job, _Watch(job, notify))
-    except (Exception, SystemExit) as error:
-        if is_interrupt(error):
-            raise
-        return Failed(traceback.format_exc())
 
 
 def _make_repeatable(job: Job) -> None:
@@ -88,9 +61,9 @@ def _train_and_score(job: Job, watch: "_Watch") -> Finished:
     recipe, seconds = job.recipe, 0.0
     watch.tell("training", 0)
     if job.saved_agent is None:
-        start = time.perf_counter()
+        start = time.process_time()
         agent = recipe.train(job.seed, watch.trained, watch.log)
-        seconds = time.perf_counter() - start - watch.seconds_scoring
+        seconds = time.process_time() - start - watch.seconds_scoring
     else:
         agent = load_agent(io.BytesIO(job.saved_agent), recipe.kind, trust=job.trust)
         agent = agent.moved_to(Problem.of(recipe.arguments))
@@ -130,8 +103,8 @@ class _Watch:
             return
         self.tell("training", steps / planned)
         if (passed := steps * CURVE_POINTS // planned) > self.points_passed:
-            start, self.points_passed = time.perf_counter(), passed
+            start, self.points_passed = time.process_time(), passed
             evaluation = play(agent, self.job.recipe.arguments, self.job.curve_episodes)
             self.curve.append((steps, evaluation.score, evaluation.reward))
             self.log(steps, {"validation/score": evaluation.score, "validation/reward": evaluation.reward})
-            self.seconds_scoring += time.perf_counter() - start
+            self.seconds_scoring += time.process_time() - start

@@ -2,13 +2,19 @@
 
 import math
 import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from rich import progress
 from rich.console import Console
 
-from incentive_env.agents.runs.jobs import Failed, Finished, Logged, Progress
+from incentive_env.agents.runs.jobs import Finished
+from incentive_env.agents.runs.tasks import Failed, Logged, Progress
+
+_SECONDS_BETWEEN_LINES = 3
 
 
 def tensorboard_writer() -> Any:
@@ -20,7 +26,8 @@ def tensorboard_writer() -> Any:
 
 
 class Monitor:
-    def __init__(self, console: Console, log_folder: Path, total: int, done: int) -> None:
+    def __init__(self, console: Console) -> None:
+        self.console = console
         self._bars = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
@@ -28,17 +35,39 @@ class Monitor:
             progress.TimeElapsedColumn(),
             console=console,
             transient=True,
+            disable=not console.is_interactive,
         )
-        self._overall = self._bars.add_task("all jobs", total=total, completed=done)
-        self._total, self._done, self._log_folder = total, done, log_folder
         self._tasks: dict[str, progress.TaskID] = {}
         self._writers: dict[str, Any] = {}
-        self._bars.start()
 
     def close(self) -> None:
-        self._bars.stop()
+        if self._bars.live.is_started:
+            self._bars.stop()
         for writer in self._writers.values():
             writer.close()
+
+    @contextmanager
+    def stage(self, description: str, total: int) -> Iterator[Callable[[float], None]]:
+        """A bar for work besides the jobs. It yields a function to call with how much is done."""
+        self._bars.start()
+        bar, last_line = self._bars.add_task(description, total=total), time.monotonic()
+
+        def show(done: float) -> None:
+            nonlocal last_line
+            self._bars.update(bar, completed=done)
+            if self._bars.disable and time.monotonic() > last_line + _SECONDS_BETWEEN_LINES:  # A log shows no bars.
+                self.console.print(f"{description}: {int(done)} of {total}", soft_wrap=True)
+                last_line = time.monotonic()
+
+        try:
+            yield show
+        finally:
+            self._bars.remove_task(bar)
+
+    def begin_jobs(self, log_folder: Path, total: int, done: int) -> None:
+        self._total, self._done, self._log_folder = total, done, log_folder
+        self._overall = self._bars.add_task("all jobs", total=total, completed=done)
+        self._bars.start()
 
     def notify(self, news: Progress | Logged) -> None:
         if isinstance(news, Progress):
@@ -60,7 +89,7 @@ class Monitor:
             self._writers.pop(job).close()
         self._done += 1
         self._bars.advance(self._overall)
-        self._bars.console.print(f"[{self._done}/{self._total}] {job}: {_remark(outcome)}", soft_wrap=True)
+        self.console.print(f"[{self._done}/{self._total}] {job}: {_remark(outcome)}", soft_wrap=True)
 
 
 def _remark(outcome: Finished | Failed) -> str:

@@ -9,11 +9,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from incentive_env.agents.baselines.yardsticks import Myopic, Oracle, check_can_play, obstacle_for
 from incentive_env.agents.episodes import check_horizon, has_optimum
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import BUILT_IN, MODES, Recipe, agent_class, preset_of, with_modes
 from incentive_env.agents.reporting.entries import Entry, Labels, Variant, job_name
 from incentive_env.agents.runs.config import RunConfig, comparable, flattened
+from incentive_env.agents.runs.held_out import HeldOut, Stage, unseen
 from incentive_env.agents.runs.user_code import may_exist
 from incentive_env.agents.saving import load_agent
 from incentive_env.agents.trust import foreign_classes
@@ -35,16 +37,22 @@ class Plan:
     folder: Path  # what the config's paths are relative to
     entries: list[Entry]
     trust: bool  # whether a saved agent may import what it names
+    held_out: HeldOut
 
 
-def make_plan(config: RunConfig, folder: Path, trust: bool = False) -> Plan:
-    """Check a whole config. A `ValueError` names its first mistake."""
+def make_plan(
+    config: RunConfig, folder: Path, trust: bool = False, stage: Stage = unseen, agents_are_named: bool | None = None
+) -> Plan:
+    """Check a whole config. A `ValueError` names its first mistake.
+
+    An agent that needs an optimum which is out of reach is a mistake if the user named it, and is left out otherwise.
+    """
     agents = config.agent_names
     _check_size(config, agents)
     variants = [_variant(config, folder, *choice) for choice in _crossed(config, config.market_keys)]
-    if not config.agents and not all(has_optimum(variant.arguments) for variant in variants):
-        agents.remove("oracle")
-    config = config.changed(agents=agents)
+    may_leave_out = len(agents) > 1 and not (bool(config.agents) if agents_are_named is None else agents_are_named)
+    if may_leave_out:
+        agents = [name for name in agents if not any(obstacle_for(agent_class(name), v.arguments) for v in variants)]
     for name in config.agent.keys() - {*BUILT_IN, *agents}:
         if ":" not in name or not may_exist(name, folder):  # A table may belong to an agent that this run leaves out.
             raise ValueError(unknown_name("agent table", name, dict.fromkeys([*BUILT_IN, *agents])))
@@ -52,7 +60,18 @@ def make_plan(config: RunConfig, folder: Path, trust: bool = False) -> Plan:
         if "." in key and not any(key.startswith(f"{name}.") for name in agents):
             raise ValueError(f"the sweep's {key} belongs to none of this run's agents: {', '.join(agents)}")
     entries = [entry for variant in variants for name in agents for entry in _entries(config, variant, name, trust)]
-    return Plan(config, folder, entries, trust)
+    held_out = HeldOut(config.split, config.episodes, stage)
+    # This comes last, since on a large grid only the search can tell.
+    for entry in entries:
+        kind, arguments = entry.recipe.kind, entry.variant.arguments
+        if entry.agent in agents and issubclass(kind, Oracle | Myopic) and not has_optimum(arguments):
+            episodes = held_out.scored(entry.variant)
+            if may_leave_out and obstacle_for(kind, arguments, episodes):
+                agents.remove(entry.agent)
+            else:
+                check_can_play(kind, arguments, episodes)
+    entries = [entry for entry in entries if entry.agent in agents]
+    return Plan(config.changed(agents=agents), folder, entries, trust, held_out)
 
 
 def with_files_mapped(key: str, value: Any, change: Callable[[str], str]) -> Any:

@@ -1,48 +1,56 @@
 """A run from start to end: do the jobs that its folder lacks, then report on them all."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import closing
 from functools import cache
+from typing import NamedTuple
 
 from rich.console import Console
 
-from incentive_env.agents.episodes import Episode, held_out
-from incentive_env.agents.reporting.entries import Variant, file_name
-from incentive_env.agents.reporting.sheets import interval_sheets, result_sheets
-from incentive_env.agents.reporting.summary import Result, summarise
+from incentive_env.agents.base import ignore
+from incentive_env.agents.reporting.curves import Picture, pictures_of
+from incentive_env.agents.reporting.entries import Entry, file_name
+from incentive_env.agents.reporting.latex import summary_table
+from incentive_env.agents.reporting.sheets import curve_sheet, interval_sheets, result_sheets
+from incentive_env.agents.reporting.summary import Result, Summaries, summarise
 from incentive_env.agents.reporting.tables import report
 from incentive_env.agents.runs.folder import RunFolder
-from incentive_env.agents.runs.jobs import CURVE_EPISODES, Finished, Job
+from incentive_env.agents.runs.jobs import Finished, Job
 from incentive_env.agents.runs.monitor import Monitor
 from incentive_env.agents.runs.plan import Plan
+from incentive_env.agents.runs.tasks import Failed, Notify, Runner
 from incentive_env.agents.runs.user_code import Code, code_of
-from incentive_env.agents.runs.workers import Runner
-from incentive_env.agents.seeds import Split
+
+# These neither train nor draw on chance, so one job stands for all their seeds.
+SAME_FOR_EVERY_SEED = ("none", "oracle", "myopic")
 
 
-def run(plan: Plan, folder: RunFolder, runner: Runner, console: Console, tensorboard: bool) -> list[str]:
+def run(plan: Plan, folder: RunFolder, runner: Runner, monitor: Monitor, tensorboard: bool) -> list[str]:
     """Returns the names of the jobs that failed."""
     code: Callable[..., Code] = cache(code_of)
     codes = {job: code(entry.recipe.kind, entry.classes) for entry in plan.entries for job in entry.jobs}
-    results, next_write = _finished(folder, codes, console), 0.0
+    results, next_write = _finished(folder, codes, monitor.console), 0.0
+    for variant, group in summarise(plan.entries, results).items():
+        if not group[0].has_regrets:
+            plan.held_out.go_without_regrets(variant)
+    batches = {names[0]: names for entry in plan.entries for names in _batches(entry, results)}
+    monitor.begin_jobs(folder.path / "tensorboard", len(codes), len(results))
     try:
-        with (
-            closing(Monitor(console, folder.path / "tensorboard", len(codes), len(results))) as monitor,
-            closing(runner(_jobs(plan, results, tensorboard), monitor.notify)) as outcomes,
-        ):
-            for name, outcome in outcomes:
-                folder.store(name, codes[name], outcome)
-                if isinstance(outcome, Finished):
-                    results[name] = outcome.result
+        with closing(runner(_jobs(plan, batches, tensorboard), monitor.notify)) as outcomes:
+            for first, outcome in outcomes:
+                for name in batches[first]:
+                    folder.store(name, codes[name], outcome)
+                    if isinstance(outcome, Finished):
+                        results[name] = outcome.result
+                    monitor.ended(name, outcome)
                 if (start := time.monotonic()) > next_write:  # However long a sweep, this takes a tenth of its time.
                     folder.publish(result_sheets(summarise(plan.entries, results), list(plan.config.sweep)))
                     next_write = start + 10 * (time.monotonic() - start)
-                monitor.ended(name, outcome)
     finally:
         folder.publish(result_sheets(summarise(plan.entries, results), list(plan.config.sweep)))
     if results:
-        _conclude(plan, folder, results, console)
+        _conclude(plan, folder, summarise(plan.entries, results), runner, monitor)
     return [job for job in codes if job not in results]
 
 
@@ -57,30 +65,55 @@ def _finished(folder: RunFolder, codes: Mapping[str, Code], console: Console) ->
     return results
 
 
-def _jobs(plan: Plan, done: Mapping[str, Result], logs: bool) -> Iterator[Job]:
-    @cache
-    def episodes(variant: Variant, split: Split, count: int) -> list[Episode]:
-        return held_out(variant.arguments, split, count)
+def _batches(entry: Entry, done: Mapping[str, Result]) -> list[list[str]]:
+    """The entry's unfinished jobs, with those together that would give the same result."""
+    names = [name for name in entry.jobs if name not in done]
+    return [names] if names and entry.agent in SAME_FOR_EVERY_SEED else [[name] for name in names]
 
+
+def _jobs(plan: Plan, wanted: Container[str], logs: bool) -> Iterator[Job]:
     # The longest first, so that no worker is left alone with one at the end.
-    for entry in sorted(plan.entries, key=lambda entry: -entry.recipe.steps):
+    for entry in sorted(plan.entries, key=lambda entry: (-entry.recipe.steps, not entry.recipe.kind.is_learner)):
         for seed, name in enumerate(entry.jobs):
-            if name not in done:
-                scored = episodes(entry.variant, plan.config.split, plan.config.episodes)
-                curve = episodes(entry.variant, "validation", CURVE_EPISODES if entry.recipe.steps else 0)
+            if name in wanted:
+                scored = plan.held_out.scored(entry.variant)
+                curve = plan.held_out.for_curves(entry.variant) if entry.recipe.steps else []
                 saved = entry.saved[seed].read_bytes() if entry.saved else None
                 yield Job(name, entry.recipe, seed, scored, curve, saved, plan.trust, logs)
 
 
-def _conclude(plan: Plan, folder: RunFolder, results: Mapping[str, Result], console: Console) -> None:
-    from incentive_env.agents.reporting.pictures import draw_pictures  # Workers import this module, and draw nothing.
+class Drawing(NamedTuple):
+    name: str
+    picture: Picture
 
-    config, summaries = plan.config, summarise(plan.entries, results)
-    with console.status("Working out intervals, and drawing", spinner="line"):
-        folder.publish(interval_sheets(summaries, list(config.sweep)))
+    def run(self, notify: Notify) -> dict[str, bytes]:
+        from incentive_env.agents.reporting.pictures import draw  # matplotlib is slow to import.
+
+        return draw(self.picture)
+
+
+def _conclude(plan: Plan, folder: RunFolder, summaries: Summaries, runner: Runner, monitor: Monitor) -> None:
+    config, swept = plan.config, list(plan.config.sweep)
+    pictures: dict[str, Picture] = {}
+
+    def drawings() -> Iterator[Drawing]:
         for variant, group in summaries.items():
-            folder.publish(draw_pictures(variant, group), under=file_name(variant.labels))
+            # The episode takes longest to draw, so it goes first.
+            for picture in sorted(pictures_of(variant, group, config.split), key=lambda each: each.name):
+                pictures[name := f"{file_name(variant.labels)}/{picture.name}"] = picture
+                yield Drawing(name, picture)
+        folder.publish({"curves.csv": curve_sheet(pictures.values(), swept)})  # The workers are still drawing.
+
+    folder.publish(interval_sheets(summaries, swept) | {"summary.tex": summary_table(summaries)})
+    total = sum(4 if group[0].has_regrets else 3 for group in summaries.values())
+    with monitor.stage("Drawing", total) as progress, closing(runner(drawings(), ignore)) as outcomes:
+        for done, (name, files) in enumerate(outcomes, 1):
+            if isinstance(files, Failed):
+                raise RuntimeError(f"drawing {pictures[name].name} failed:\n{files.traceback}")
+            folder.publish(files, under=file_name(pictures[name].variant.labels))
+            progress(done)
+    monitor.close()
     for part in report(summaries, config.seeds, config.episodes, config.split):
-        console.print(part)
+        monitor.console.print(part)
     for path in folder.written_beside.values():
-        console.print(f"Another program has the old file locked, so the new one is {path}", soft_wrap=True)
+        monitor.console.print(f"Another program has the old file locked, so the new one is {path}", soft_wrap=True)

@@ -14,10 +14,10 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     (tmp_path / "own_agents.py").write_text(OWN_AGENTS)
-    draw = pictures.draw_pictures
+    draw = pictures.draw
 
     def command(flags, config=None, draws=False):
-        monkeypatch.setattr(pictures, "draw_pictures", draw if draws else lambda *_: {})
+        monkeypatch.setattr(pictures, "draw", draw if draws else lambda *_: {})
         if config is not None:
             (tmp_path / "run.toml").write_bytes(config.encode())
             flags += " --config run.toml"

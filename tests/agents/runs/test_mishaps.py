@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import tomllib
+from contextlib import closing
 from multiprocessing import active_children
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from incentive_env.agents.runs.config import RunConfig
 from incentive_env.agents.runs.jobs import Finished
 from incentive_env.agents.runs.plan import make_plan
 from incentive_env.agents.runs.user_code import code_of
-from incentive_env.agents.runs.workers import in_processes
+from incentive_env.agents.runs.workers import Workers
 
 SPLIT_UP = {
     "split_up.py": """
@@ -98,10 +99,11 @@ def test_a_run_from_a_release_with_fewer_arguments_and_other_defaults_resumes(ru
 def test_workers_that_are_killed_between_jobs_cost_no_job():
     plan = make_plan(RunConfig.parse({"agents": "none", "seeds": 2, "episodes": 1, "env": {"horizon": 3}}), Path())
     others, outcomes = set(active_children()), []
-    for _, outcome in in_processes(1, running._jobs(plan, {}, logs=False), lambda news: None):
-        outcomes.append(type(outcome))
-        (worker,) = set(active_children()) - others
-        os.kill(worker.pid, signal.SIGKILL)
+    with closing(Workers()) as workers:
+        for _, outcome in workers.run(1, running._jobs(plan, plan.entries[0].jobs, logs=False), lambda news: None):
+            outcomes.append(type(outcome))
+            (worker,) = set(active_children()) - others
+            os.kill(worker.pid, signal.SIGKILL)
     assert outcomes == [Finished, Finished]
 
 

@@ -208,13 +208,6 @@ def test_a_full_disk_leaves_no_half_written_file(run, tmp_path, monkeypatch):
     assert numbers(tmp_path / "a") == numbers(tmp_path / "b")
 
 
-def test_a_grid_too_large_for_the_optimum_gives_rewards_alone(run, tmp_path):
-    status, printed = run("--out a --seeds 1", QUICK + "outcomes = 20", draws=True)
-    assert (status, "too large for the exact optimum" in printed) == (0, True)
-    for row in rows(tmp_path / "a/results.csv"):
-        assert (row["regret"], row["score"], float(row["reward"]) > 0) == ("", "", True)
-
-
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_a_long_legend_leaves_room_for_the_curves(run, tmp_path):
     sweep = f'[sweep]\n"own_agents:Labelled.label" = {json.dumps([f"{k} " + "W" * 95 for k in range(12)])}'
@@ -263,7 +256,6 @@ def test_users_text_stays_text(run, tmp_path):
             '[env]\naction_mode = "schedule"',
             "dqn cannot use action_mode 'schedule', only 'adjust'; agents",
         ),
-        ("--agent oracle", "[env]\noutcomes = 20", "oracle needs the exact optimum"),
         ("", "[sweep]\nproviders = 5", "must give a list"),
         ("", "[sweep]\nproviders = [5, 5]", "twice"),
         ("", "[sweep]\nproviders = [5, -1]", "providers must"),
