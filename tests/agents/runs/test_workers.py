@@ -103,7 +103,7 @@ def test_stopped_then_resumed(study, with_one_job, tmp_path, stop, status):
     process.send_signal(stop)
     # The output ends only when the workers, which share it, have ended too.
     assert "Traceback" not in finish(process, status)
-    assert len(list((tmp_path / "run/jobs").glob("*.npz"))) == 6
+    assert len(list((tmp_path / "run/jobs").glob("*.npz"))) == 4  # Learners go first.
     assert "ppo-seed" not in finish(start(study, tmp_path / "run", "--resume --jobs 1"))
     assert numbers(tmp_path / "run") == with_one_job
 
