@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from incentive_env.engine.bounds import HIGH, LOW, bounding_for
+from incentive_env.engine.bounds import HIGH, LOW, Bounding, bounding_for
 from incentive_env.engine.search import (
     BEST,
     FLOOR,
@@ -21,17 +21,18 @@ from incentive_env.engine.search import (
 )
 from incentive_env.engine.state import Markets
 from incentive_env.model.arguments import Arguments
+from incentive_env.model.ladders import FATIGUE, TURNOUT
 from incentive_env.support.compiler.lanes import LANES
 
 # A grid within both of these is searched to the end, however long that takes.
 MAX_SCHEDULES = 300_000_000
 MAX_RESPONSES = 10**13  # schedules x providers x efforts
-# In any other, the work of one call, in units of about a nanosecond. It is counted, so it is the same on every machine.
-MAX_WORK = 6 * 10**9
+# In any other, the work of one call, in units of under a nanosecond. It is counted, so it is alike on every machine.
+MAX_WORK = 8 * 10**9
 
 _WORK_BETWEEN_RETURNS = 10**8
-# Good schedules mostly call forth high efforts, so their outcomes are cut first; and responses matter more than pay.
-_TOP_EFFORT_FAVOUR, _UTILITY_OVER_PAY = 12.0, 2.0
+# The outcomes of the efforts that the principal wants are cut first; and responses matter more than pay.
+_WANTED_EFFORT_FAVOUR, _UTILITY_OVER_PAY = 12.0, 2.0
 
 
 class GridTooLargeError(ValueError):
@@ -61,7 +62,6 @@ class Solver:
         outcomes, blocks = arguments.outcomes, markets.costs.shape[1]
         bounding = bounding_for(markets)
         self._work_left = math.inf if is_always_solved(arguments) else MAX_WORK
-        self._work_per_box = _work_per_box(blocks, arguments.efforts, outcomes, bounding.leads.size)
         # No value or bound is off by more than this, for each unit of what a provider can earn.
         self._rounding = np.finfo(float).eps * (outcomes + blocks)
         self._stakes = arguments.stakes
@@ -74,7 +74,7 @@ class Solver:
             marks=np.zeros(5),
             winner=np.zeros(outcomes, np.int64),
             hull=np.zeros((2, outcomes), np.int64),
-            leverage=_leverage(markets),
+            leverage=np.zeros((outcomes, self._grid.top + 1)),
         )
 
     def best(self, prices: np.ndarray, guess: np.ndarray | None = None, tolerance: float = 0) -> np.ndarray:
@@ -83,7 +83,7 @@ class Solver:
         A good `guess` shortens the search. `mildest` and `range` may follow.
         """
         search, marks = self._search, self._search.marks
-        search.bounding.prices[:] = prices
+        search.bounding.prices[:], search.leverage[:] = prices, _leverage(self._markets, prices[FATIGUE])
         marks[ROUNDING] = self._rounding * (self._stakes + np.abs(prices).sum())
         marks[NEARLY] = tolerance + self._grid.tie + marks[ROUNDING]
         marks[[FLOOR, WINNER_EARNS, HULL_EARNS]] = -np.inf
@@ -113,6 +113,7 @@ class Solver:
 
     def _explore(self, goal: int, box: np.ndarray) -> None:
         self._search.boxes[0], self._search.counts[:] = box, (1, 0)
+        work_per_box = _work_per_box(self._markets, self._search.bounding)
         while stacked := self._search.counts[STACKED]:
             if self._work_left < 0:
                 raise GridTooLargeError(
@@ -122,8 +123,8 @@ class Solver:
             if stacked == len(self._search.boxes):
                 boxes, bounds = (np.concatenate([each, each]) for each in (self._search.boxes, self._search.bounds))
                 self._search = self._search._replace(boxes=boxes, bounds=bounds)
-            most = max(_WORK_BETWEEN_RETURNS // self._work_per_box, 1)
-            self._work_left -= self._work_per_box * explore(self._markets, self._search, goal, most)
+            most = max(_WORK_BETWEEN_RETURNS // work_per_box, 1)
+            self._work_left -= work_per_box * explore(self._markets, self._search, goal, most)
 
 
 def find_optimum(arguments: Arguments, markets: Markets, tolerance: float) -> Optimum:
@@ -135,14 +136,20 @@ def find_optimum(arguments: Arguments, markets: Markets, tolerance: float) -> Op
     return Optimum(incentives[indices], reward, incentives[box[LOW]], incentives[box[HIGH]])
 
 
-def _work_per_box(blocks: int, efforts: int, outcomes: int, leads: int) -> int:
-    return 100 + 20 * outcomes + blocks * efforts * (4 + min(efforts, 8)) + outcomes * leads // LANES
+def _work_per_box(markets: Markets, bounding: Bounding) -> int:
+    """A fixed part, a part for the tables of the box, and a part for each block that has a provider present."""
+    rules, (_, efforts, outcomes) = markets.rules, markets.rules.outcome_probs.shape
+    blocks = np.count_nonzero(rules.seated[::LANES] < rules.present[markets.rungs[0, TURNOUT]])
+    return int(100 + outcomes * (20 + bounding.leads.size // LANES) + blocks * efforts * (4 + len(bounding.rivals)))
 
 
-def _leverage(markets: Markets) -> np.ndarray:
+def _leverage(markets: Markets, effort_price: float) -> np.ndarray:
     """Outcomes x points: how much an incentive matters, to providers and in what it costs. It only guides the cuts."""
-    utility, efforts = markets.utility[0].mean(axis=0), markets.costs.shape[2]
+    rules, utility = markets.rules, markets.utility[0].mean(axis=0)
     felt = (utility - utility[0]) / (utility[-1] - utility[0] or 1)
-    favoured = _TOP_EFFORT_FAVOUR ** np.linspace(0, 1, efforts)
-    likelihood = markets.chance[0, :, :, :efforts].mean(axis=0) @ favoured + np.finfo(float).eps
-    return np.outer(likelihood, _UTILITY_OVER_PAY * felt + np.linspace(0, 1, len(utility)))
+    efforts = rules.effort_values[:-1]
+    chance = markets.chance[0, :, :, : len(efforts)].mean(axis=0)
+    per_provider = rules.providers / rules.present[markets.rungs[0, TURNOUT]]
+    wanted = rules.outcome_weight * rules.outcome_values @ chance + effort_price * per_provider * efforts
+    favour = _WANTED_EFFORT_FAVOUR ** ((wanted - wanted.min()) / (np.ptp(wanted) or 1))
+    return np.outer(chance @ favour + np.finfo(float).eps, _UTILITY_OVER_PAY * felt + np.linspace(0, 1, len(utility)))

@@ -23,7 +23,7 @@ MAX_EFFORTS = 1_000
 MAX_WINDOW = 10_000
 MAX_LEVELS = 10_000
 MAX_HORIZON = 10**12
-MAX_RUNGS = 50
+MAX_RUNGS = 20  # The long-run optimum solves for a value in each pair of rungs.
 
 GRID_SLACK = 1e-6
 

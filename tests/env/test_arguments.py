@@ -49,7 +49,7 @@ PROBS = [[0.7, 0.3], [0.45, 0.55], [0.1, 0.9]]
         ({"fatigue": [0, 2]}, "fatigue must lie within"),
         ({"rungs": 5}, "rungs has no use without a ladder"),
         ({"preset": "workforce", "turnout": False, "fatigue": False, "pace": 0.1}, "pace has no use without a ladder"),
-        ({"preset": "workforce", "rungs": 51}, "rungs must be a whole number from 2 to 50"),
+        ({"preset": "workforce", "rungs": 21}, "rungs must be a whole number from 2 to 20"),
         ({"preset": "workforce", "pace": 0.6}, "pace must be a number from"),
         ({"preset": "workforce", "pace": 0}, "pace must be a number from"),
         ({"incentive_range": [0.1, 1]}, "incentive_range must hold 0"),
