@@ -4,7 +4,7 @@ import copy
 import itertools
 import reprlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import gymnasium
@@ -30,8 +30,10 @@ class Training:
     arguments: Arguments  # for making envs; a learner does not read them
     steps: int
     seed: int
-    progress: Callable[[int], None] = ignore  # call it now and then with the steps so far, for the learning curve
-    log: Callable[[int, Mapping[str, float]], None] = ignore  # the steps so far, and figures for TensorBoard
+    # Call it now and then with the steps so far, for the learning curve.
+    progress: Callable[[int], None] = field(default=ignore, repr=False)
+    # It takes the steps so far, and figures for TensorBoard.
+    log: Callable[[int, Mapping[str, float]], None] = field(default=ignore, repr=False)
     markets_drawn: int = 0
 
     def next_seed(self) -> int:

@@ -40,7 +40,7 @@ class _WithoutLadders(Episode):
     best_rewards: np.ndarray
     tie: float
 
-    def regrets(self, expected_rewards: np.ndarray, *_: np.ndarray) -> np.ndarray:  # type: ignore[override]
+    def regrets(self, expected_rewards: np.ndarray, *_: np.ndarray) -> np.ndarray:
         lost = self.best_rewards.repeat(self.lengths) - expected_rewards
         return np.where(lost <= self.tie, 0, lost)
 

@@ -14,6 +14,8 @@ Sample = Sequence[tuple[Market, int]]  # each market, and for how many steps it 
 
 _STAIRCASES = 400  # that are tried, for the best of them to be starts
 _CLIMBS_AT_ONCE = 32  # A market assesses one long table faster than many short ones.
+_SCOUTED_STATES = 200  # over the markets in which peaks are first sought: eight of Workforce's
+_PEAKS_CLIMBED_AGAIN = 4
 
 
 def best_fixed(sample: Sample, starts: int, rng: np.random.Generator) -> np.ndarray:
@@ -22,17 +24,18 @@ def best_fixed(sample: Sample, starts: int, rng: np.random.Generator) -> np.ndar
     Providers change their efforts in jumps, so there are many peaks, and plains where no small move changes anything.
     It climbs from `starts` random schedules, and from as many that earn well already.
     """
-    longest = max(sample, key=lambda stretch: stretch[1])[0]
-    arguments, grid = longest.arguments, longest.arguments.grid
-    rewards = _Rewards(sample, grid)
-    random = grid.ordered(rng.integers(grid.top + 1, size=(starts, grid.outcomes)))
-    random[0] = grid.zero
-    promising = np.unique(_staircases(grid, rng), axis=0)
-    if is_always_solved(arguments) and not arguments.has_ladders:  # For one market, that is the answer.
-        promising = np.vstack([grid.indices_of(longest.optimum().schedule), promising])
-    points = np.vstack([random, promising[np.argsort(-rewards.of(promising), kind="stable")[:starts]]])
+    arguments = sample[0][0].arguments
+    grid = arguments.grid
+    rewards = scouting = _Rewards(sample, grid)
+    if arguments.has_ladders:  # Each reward then takes a solve, so the peaks are first sought in a part of the sample.
+        states = arguments.rungs ** (bool(arguments.turnout) + bool(arguments.fatigue))
+        part = sample[:: math.ceil(len(sample) * states / _SCOUTED_STATES)]
+        scouting = rewards if len(part) == len(sample) else _Rewards(part, grid)
+    points = _starts(scouting, starts, rng)
     groups = np.split(points, range(_CLIMBS_AT_ONCE, len(points), _CLIMBS_AT_ONCE))
-    peaks = np.vstack([_climb_all(group, rewards, grid) for group in groups])
+    peaks = np.vstack([_climb_all(group, scouting, grid) for group in groups])
+    if scouting is not rewards:
+        peaks = _climb_all(rewards.best_of(np.unique(peaks, axis=0), _PEAKS_CLIMBED_AGAIN), rewards, grid)
     return grid.incentives[peaks[best_row(rewards.of(peaks), grid.tie)]]
 
 
@@ -50,6 +53,19 @@ class _Rewards:
             earned = sum(length * market.long_run_reward(schedules) for market, length in self.sample)
             self.known.update(zip(new, np.divide(earned, self.steps).tolist(), strict=True))
         return np.array([self.known[key] for key in keys])
+
+    def best_of(self, table: np.ndarray, count: int) -> np.ndarray:
+        return table[np.argsort(-self.of(table), kind="stable")[:count]]
+
+
+def _starts(rewards: _Rewards, count: int, rng: np.random.Generator) -> np.ndarray:
+    grid, longest = rewards.grid, max(rewards.sample, key=lambda stretch: stretch[1])[0]
+    random = grid.ordered(rng.integers(grid.top + 1, size=(count, grid.outcomes)))
+    random[0] = grid.zero
+    promising = np.unique(_staircases(grid, rng), axis=0)
+    if is_always_solved(longest.arguments) and not longest.arguments.has_ladders:  # For one market, it is the answer.
+        promising = np.vstack([grid.indices_of(longest.optimum().schedule), promising])
+    return np.vstack([random, rewards.best_of(promising, count)])
 
 
 def _climb_all(points: np.ndarray, rewards: _Rewards, grid: Grid) -> np.ndarray:

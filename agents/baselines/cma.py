@@ -9,6 +9,7 @@ from cmaes import CMA, SepCMA
 
 from incentive_env.agents.base import Agent
 from incentive_env.agents.problem import Problem
+from incentive_env.model.schedules import even_outcomes
 from incentive_env.support.checks import count, number
 
 _RECENT = 5  # generations that the latest is compared with
@@ -39,6 +40,10 @@ class CMAES(Agent):
         super().__init__(problem, seed)
         self.sigma, self.population, self.diagonal, self.restart_drop = sigma, population, diagonal, restart_drop
         self.mean = np.zeros(problem.outcomes)
+        # Equal rewards must not be ranked by rounding errors, which change with the unit of money. Published scores
+        # were made with that ranking, so it stays for the default values of outcomes.
+        has_own_values = not np.array_equal(problem.outcome_values, even_outcomes(problem.outcomes))
+        self._rounds_rewards = has_own_values or problem.arrivals is not None
         self.reset(None)
 
     def reset(self, observation: Any) -> None:
@@ -56,7 +61,7 @@ class CMAES(Agent):
 
     def learn(self, observation: Any, action: Any, reward: float, next_observation: Any) -> None:
         loss = -reward / self.problem.money_unit
-        if self.problem.arrivals:  # Rewards then often tie, and rounding errors must not rank them.
+        if self._rounds_rewards:
             loss = round(loss, 12)
         self._generation.append((self._candidate, loss))
         if len(self._generation) < self.population:
