@@ -60,7 +60,7 @@ class Problem:
         """The number of providers that a round's shares and reward are means over."""
         return self.arrivals or self.providers
 
-    @property
+    @cached_property
     def money_unit(self) -> float:
         """The larger of the largest incentive and the span of the outcomes' values. It is 1 in every preset."""
         return max(self.grid.largest, self.outcome_values[-1] - self.outcome_values[0])

@@ -88,6 +88,7 @@ class CMAES(Agent):
     def _has_dropped(self, best: float) -> bool:
         if len(self._recent_bests) < _RECENT:
             return False
-        span = self.problem.outcome_weight * np.ptp(self.problem.outcome_values) / self.problem.money_unit
+        values = self.problem.outcome_values
+        span = self.problem.outcome_weight * (values[-1] - values[0]) / self.problem.money_unit
         margin = self.restart_drop * np.std(self._recent_bests) + _LEAST_DROP * span
         return bool(best < np.mean(self._recent_bests) - margin)
