@@ -12,6 +12,7 @@ from incentive_env.agents.episodes import SHIFTING_LADDERS, Episode, known_obsta
 from incentive_env.agents.problem import Problem
 from incentive_env.engine.optimum import GridTooLargeError
 from incentive_env.env import IncentiveEnv
+from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
 from incentive_env.support.checks import count
 
@@ -45,24 +46,27 @@ class NoIncentive(Yardstick, Policy):
     action_modes = ("schedule", "adjust")
 
     def act_in_all(self, observations: np.ndarray) -> np.ndarray:
-        space = self.problem.action_space
-        return np.zeros((len(observations), *(space.shape or ())), space.dtype)
+        if self.problem.action_mode == "adjust":
+            return np.zeros(len(observations), np.int64)
+        return np.zeros((len(observations), self.problem.outcomes), np.float32)
 
 
 class _PlaysAnOptimum(Yardstick):
     def face(self, env: IncentiveEnv, seed: int) -> None:
-        self.env = env
+        self.env, self.has_ladders, self.shifts = env, env.arguments.has_ladders, env.arguments.shift_rate > 0
+        self.market: Market | None = None
         self.by_rungs: dict[tuple[int, ...], np.ndarray] = {}
 
     def act(self, observation: Any) -> np.ndarray:
-        if self.env.arguments.shift_rate > 0:
-            self.by_rungs.clear()
-        if (rungs := tuple(self.env.rungs.tolist())) not in self.by_rungs:
+        if self.shifts and (market := self.env.market) is not self.market:
+            self.market, self.by_rungs = market, {}
+        rungs = tuple(self.env.rungs.tolist()) if self.has_ladders else (0, 0)
+        if rungs not in self.by_rungs:
             try:
-                self.by_rungs[rungs] = self.best(rungs)
+                self.by_rungs[rungs] = self.best(rungs).astype(np.float32)
             except GridTooLargeError as error:
                 raise GridTooLargeError(_refusal(type(self), str(error))) from None
-        return self.by_rungs[rungs].astype(np.float32)
+        return self.by_rungs[rungs].copy()
 
     def best(self, rungs: tuple[int, ...]) -> np.ndarray:
         raise NotImplementedError
