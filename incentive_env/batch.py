@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from incentive_env.engine import build, kernel
+from incentive_env.engine import build
+from incentive_env.engine.crew import Crew
 from incentive_env.engine.state import SHIFTS, STEPS
 from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
@@ -18,37 +19,48 @@ from incentive_env.model.observations import observation_space
 class Batch:
     """Markets under the same arguments. `shape` is `(count,)`, or `()` for one whose actions have no leading axis."""
 
-    def __init__(self, arguments: Arguments, shape: tuple[int, ...]) -> None:
+    def __init__(
+        self, arguments: Arguments, shape: tuple[int, ...], threads: int = 1, providers_are_agents: bool = False
+    ) -> None:
         count = math.prod(shape)
         self.arguments = arguments
         self.markets = build.build_markets(arguments, count)
+        if providers_are_agents:
+            self.markets = build.with_agents(self.markets)
         self.action_space = arguments.grid.action_space(arguments.action_mode)
         self.observation_space = observation_space(arguments.grid, arguments.levels, arguments.observation_mode)
         self.observes_level = arguments.observation_mode == "level"
         self.everyone = np.ones(count, bool)
         self.started = False
+        self._threads = threads
         self._adjusts = arguments.action_mode == "adjust"
         self._action_shape = shape + (() if self._adjusts else (arguments.outcomes,))
-        self._actions = np.zeros((count, 1 if self._adjusts else arguments.outcomes))
         self._ground_truth: dict[int, tuple[int, Market]] = {}
         self._take_views()
 
     def _take_views(self) -> None:
-        self._actions_as_given = self._actions.reshape(self._action_shape)
+        """Make all that looks at the markets' arrays. A copy of that would not look at the copies of the arrays."""
+        self._crew = Crew(self.markets, self._threads)
+        self._actions_as_given = self._crew.actions.reshape(self._action_shape)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_crew": None}  # Threads cannot be copied.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: build.owned(value) for name, value in state.items()})
-        self._take_views()  # A copy of a view no longer looks at the copy of its array.
+        self._take_views()
 
     def reset(self, chosen: np.ndarray, generators: Iterable[np.random.Generator]) -> None:
         """Start an episode in each of the markets whose indices are `chosen`, with a key from its generator."""
-        self.markets.keys[chosen] = [build.episode_key(generator) for generator in generators]
-        kernel.reset(self.markets, np.ascontiguousarray(chosen, np.int64))
-        self.started = True
+        keys = [build.episode_key(generator) for generator in generators]
+        self.started = False  # in case Ctrl-C comes
         self._ground_truth.clear()
+        self.markets.keys[chosen] = keys
+        self._crew.restart(chosen)
+        self.started = True
 
-    def step(self, actions: Any, playing: np.ndarray, play: Any = kernel.step) -> None:
-        """Play `actions` where `playing` is true. If any of those is invalid, raise `ValueError` and play none."""
+    def step(self, actions: Any, playing: np.ndarray | None = None) -> None:
+        """Play `actions`, everywhere or where `playing` is true. A bad one raises `ValueError`, and none is played."""
         if not self.started:
             raise ResetNeeded("call reset() before step()")
         try:
@@ -58,10 +70,18 @@ class Batch:
         if array.shape != self._action_shape or array.dtype.kind not in "fiu":
             raise self._refusal(actions, f"{array.dtype} of shape {array.shape}: ")
         self._actions_as_given[...] = array
-        invalid = play(self.markets, self._actions, playing)
+        try:
+            invalid = self._crew.step(playing)
+        except BaseException:
+            self.started = self._crew.cut_short is None
+            raise
         if invalid >= 0:
-            where = f" in market {invalid}" if len(playing) > 1 else ""
-            raise self._refusal(self._actions[invalid].squeeze().tolist(), after=where)
+            where = f" in market {invalid}" if len(self.everyone) > 1 else ""
+            raise self._refusal(self._crew.actions[invalid].squeeze().tolist(), after=where)
+
+    def close(self) -> None:
+        """End any threads. Another step would start them again."""
+        self._crew.close()
 
     def observations(self) -> np.ndarray:
         return (self.markets.performance_level if self.observes_level else self.markets.history).copy()
@@ -92,8 +112,8 @@ class Batch:
 class Single(Batch):
     """A batch of one, whose results are plain values."""
 
-    def __init__(self, arguments: Arguments) -> None:
-        super().__init__(arguments, ())
+    def __init__(self, arguments: Arguments, providers_are_agents: bool = False) -> None:
+        super().__init__(arguments, (), providers_are_agents=providers_are_agents)
 
     def _take_views(self) -> None:
         super()._take_views()

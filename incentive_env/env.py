@@ -88,9 +88,8 @@ class IncentiveEnv(gymnasium.Env):
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        batch = self._batch
-        batch.step(action, batch.everyone)
-        return batch.result()
+        self._batch.step(action)
+        return self._batch.result()
 
     def __repr__(self) -> str:
         return described(self, self.arguments)

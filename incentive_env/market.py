@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from incentive_env.contracts import solve
 from incentive_env.contracts.setting import Contract, Setting
-from incentive_env.engine import build, kernel, long_run
+from incentive_env.engine import build, long_run
+from incentive_env.engine.crew import Crew
 from incentive_env.engine.long_run import LongRunOptimum, Solution
 from incentive_env.engine.optimum import Optimum, find_optimum
 from incentive_env.engine.state import ASSESSED_REWARD, Markets
@@ -66,7 +67,7 @@ class Market:
         generator = np.random.default_rng(None if seed is None else named("seed", whole_number, seed, 0))
         markets = build.build_markets(checked, 1)
         markets.keys[0] = build.episode_key(generator)
-        kernel.reset(markets, np.zeros(1, np.int64))
+        Crew(markets).restart(np.zeros(1, np.int64))
         self._take(checked, _Shared(markets), markets.rungs[0].tolist())
 
     @classmethod

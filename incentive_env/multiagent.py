@@ -10,8 +10,7 @@ from gymnasium.error import ResetNeeded
 from pettingzoo import ParallelEnv
 
 from incentive_env.batch import Single
-from incentive_env.engine import build, kernel
-from incentive_env.engine.state import AT_BEST
+from incentive_env.engine import build
 from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
 from incentive_env.model.describing import described, takes_arguments
@@ -52,11 +51,8 @@ class IncentiveParallelEnv(ParallelEnv):
         self.possible_agents = [PRINCIPAL, *self._names]
         self.agents: list[str] = []
 
-        self._batch = Single(self.arguments)
-        markets = self._batch.markets
-        self._seats = markets.rules.seats[self._providers]
-        scratch = markets.scratch._replace(earned=np.zeros_like(markets.scratch.luck))
-        self._batch.markets = markets._replace(scratch=scratch, imposed=np.full_like(scratch.efforts, AT_BEST))
+        self._batch = Single(self.arguments, providers_are_agents=True)
+        self._seats = self._batch.markets.rules.seats[self._providers]
         self._choices = self.arguments.efforts + (self.arguments.outside_option is not None)
         self._generator = np.random.default_rng()
         # A provider's spaces are made when they are asked for: Gymnasium takes longer to make one than we do to step.
@@ -102,7 +98,7 @@ class IncentiveParallelEnv(ParallelEnv):
             raise ResetNeeded("call reset() before step()")
         markets, efforts = self._batch.markets, self._checked_efforts(actions)
         markets.imposed[self._seats] = efforts
-        self._batch.step(actions[PRINCIPAL], self._batch.everyone, kernel.step_then_decode)
+        self._batch.step(actions[PRINCIPAL])
         observation, reward, _, truncated, info = self._batch.result()
         agents, earnings = self.agents, markets.scratch.earned[self._seats].tolist()
         if truncated:

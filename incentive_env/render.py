@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from incentive_env.batch import Batch
-from incentive_env.engine.state import STEPS
+from incentive_env.engine.state import COUNTS, STEPS
 
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}
 
@@ -25,7 +25,9 @@ def frame(batch: Batch, index: int) -> np.ndarray:
         raise ResetNeeded("call reset() before render()")
     markets, arguments = batch.markets, batch.arguments
     step = markets.clock.item(index, STEPS)
-    oldest_first = np.roll(markets.window[index, :-1, :, 0], -step, axis=0) / arguments.round_size
+    oldest_first = (
+        np.roll(markets.window[index, :-1, COUNTS, : arguments.outcomes], -step, axis=0) / arguments.round_size
+    )
     layout = Layout(
         window=arguments.window,
         outcome_values=tuple(arguments.values),

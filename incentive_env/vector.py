@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 
 from incentive_env.batch import Batch
 from incentive_env.engine.build import MAX_MARKETS
+from incentive_env.engine.crew import MAX_THREADS
 from incentive_env.engine.state import RESULTS, REWARD, STEPS
 from incentive_env.market import Market
 from incentive_env.model.arguments import Arguments
@@ -24,7 +25,8 @@ class IncentiveVectorEnv(VectorEnv):
     """`num_envs` markets. Seeded alike, it equals a `SyncVectorEnv` of `IncentiveEnv`s bit for bit.
 
     `autoreset_mode` is any of Gymnasium's three. `max_episode_steps` cuts episodes short as `TimeLimit` would, and -1
-    means no such limit. The other arguments are those of `IncentiveEnv`.
+    means no such limit. Up to `threads` threads share the markets, with the same results as one.
+    The other arguments are those of `IncentiveEnv`.
     """
 
     metadata = RENDER_METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -35,9 +37,10 @@ class IncentiveVectorEnv(VectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
+        threads: int = 1,
         **arguments: Any,
     ) -> None:
-        self._build(Arguments.parse(arguments), num_envs, autoreset_mode, max_episode_steps, render_mode)
+        self._build(Arguments.parse(arguments), num_envs, autoreset_mode, max_episode_steps, render_mode, threads)
 
     @classmethod
     def of(cls, arguments: Arguments, num_envs: int, **options: Any) -> Self:
@@ -53,6 +56,7 @@ class IncentiveVectorEnv(VectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
+        threads: int = 1,
     ) -> None:
         self.num_envs = named("num_envs", whole_number, num_envs, 1, MAX_MARKETS)
         try:
@@ -65,7 +69,8 @@ class IncentiveVectorEnv(VectorEnv):
         self._horizon = self.arguments.horizon
         if max_episode_steps not in (None, -1):
             self._horizon = min(self._horizon, named("max_episode_steps", whole_number, max_episode_steps, 1))
-        self._batch = Batch(self.arguments, (self.num_envs,))
+        self.threads = named("threads", whole_number, threads, 1, MAX_THREADS)
+        self._batch = Batch(self.arguments, (self.num_envs,), self.threads)
         self.single_action_space = self._batch.action_space
         self.single_observation_space = self._batch.observation_space
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -102,7 +107,7 @@ class IncentiveVectorEnv(VectorEnv):
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         batch = self._batch
         if not len(self._ended):
-            batch.step(actions, batch.everyone)
+            batch.step(actions)
         elif self.autoreset_mode is AutoresetMode.DISABLED:
             raise ResetNeeded(f"market {self._ended[0]} has ended: reset it, with options={{'reset_mask': ...}}")
         else:
@@ -125,6 +130,9 @@ class IncentiveVectorEnv(VectorEnv):
 
     def render(self) -> Any:
         return tuple(frame(self._batch, index) for index in range(self.num_envs)) if self.render_mode else None
+
+    def close_extras(self, **_: Any) -> None:
+        self._batch.close()
 
     def _restart(self, chosen: np.ndarray) -> None:
         self._batch.reset(chosen, map(self._generators.__getitem__, chosen.tolist()))

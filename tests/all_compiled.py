@@ -9,6 +9,8 @@ import numba
 import pytest
 from source_tree import MODULES
 
+from incentive_env.support.compiler.inlining import INLINED
+
 
 def dispatchers():
     # `isinstance` would wake the lazy proxies of other libraries.
@@ -16,8 +18,8 @@ def dispatchers():
     return [dispatcher for dispatcher in compiled if dispatcher.__module__ in MODULES]
 
 
-def full_name(dispatcher):
-    return f"{dispatcher.__module__}.{dispatcher.py_func.__qualname__}"
+def full_name(function):
+    return f"{function.__module__}.{function.__qualname__}"
 
 
 def left_out():
@@ -25,11 +27,11 @@ def left_out():
     for name, path in MODULES.items():
         if "support.compiler" in path.read_text("utf-8"):
             importlib.import_module(name)
-    # What `overload` compiles is local to another function.
-    left = {full_name(found): found for found in dispatchers() if "<locals>" not in full_name(found)}
-    reached = [left.pop(name) for name in list(left) if left[name].signatures]
+    reached = [found.py_func for found in dispatchers() if found.signatures]
+    functions = [found.py_func for found in dispatchers()] + [found for found in INLINED if found.__module__ in MODULES]
+    left = {full_name(function): function for function in functions if function not in reached}
     while reached:
-        words = set(re.findall(r"\w+", inspect.getsource(reached.pop().py_func)))
+        words = set(re.findall(r"\w+", inspect.getsource(reached.pop())))
         reached += [left.pop(name) for name in list(left) if left[name].__name__ in words]
     return sorted(left)
 

@@ -12,16 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from incentive_env.engine.kernel import (
-    average_by_effort,
-    charge,
-    contentment,
-    cost_factor,
-    expect,
-    post,
-    present,
-    reward,
-)
+from incentive_env.engine.hidden import cost_factor, present
+from incentive_env.engine.responses import average_by_effort, charge, contentment, post, reward
+from incentive_env.engine.rounds import expect
 from incentive_env.engine.state import COST_FACTOR, Markets
 from incentive_env.model.ladders import FATIGUE, TURNOUT
 from incentive_env.support.compiler.entry import inlined

@@ -5,8 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from incentive_env.engine import kernel
-from incentive_env.engine.state import NO_OUTSIDE_OPTION, RESULTS, Markets, Rules, Scratch
+from incentive_env.engine import hidden, kernel
+from incentive_env.engine.chance import STRIDE
+from incentive_env.engine.crew import run_once
+from incentive_env.engine.state import (
+    AT_BEST,
+    NO_OUTSIDE_OPTION,
+    RESULTS,
+    Markets,
+    Rules,
+    Scratch,
+    aligned_zeros,
+    padded,
+    scratch_for,
+)
 from incentive_env.model import quality, tables
 from incentive_env.model.arguments import Arguments
 from incentive_env.model.ladders import LADDERS, providers_present, rung_values
@@ -39,19 +51,25 @@ def market_bytes(arguments: Arguments, count: int = 1) -> int:
 
 
 def build_markets(arguments: Arguments, count: int) -> Markets:
-    """`count` markets that are ready for `kernel.reset`."""
+    """`count` markets that are ready for their first episode."""
     market_bytes(arguments, count)
     rules = _rules(arguments)
     layout = _layout(arguments, count, len(rules.block_types))
-    markets = Markets(rules, _scratch(rules), **{name: _zeros(*form) for name, form in layout.items()})
+    markets = Markets(rules, scratch_for(rules, count), **{name: aligned_zeros(*form) for name, form in layout.items()})
     markets.traits[:] = 1, 1, 0
     block, lane = np.divmod(np.flatnonzero(rules.seated < 0), LANES)
     markets.costs[:, block, :, lane] = np.inf
     if arguments.costs is not None:
         markets.costs[0, *_seats(rules)] = arguments.costs
     population_key = np.array([episode_key(np.random.default_rng(arguments.population_seed or 0))], np.uint64)
-    kernel.populate(markets, population_key, arguments.population_seed is not None)
+    run_once(markets, kernel.populate, population_key, arguments.population_seed is not None)
     return markets
+
+
+def with_agents(markets: Markets) -> Markets:
+    """A batch of one, with room for the efforts that providers choose for themselves and for what they earn."""
+    scratch = markets.scratch._replace(earned=np.zeros_like(markets.scratch.luck))
+    return markets._replace(scratch=scratch, imposed=np.full_like(scratch.efforts, AT_BEST))
 
 
 def snapshot(markets: Markets, market: int) -> Markets:
@@ -60,7 +78,7 @@ def snapshot(markets: Markets, market: int) -> Markets:
     for name in set(Markets._fields) - {"rules", "scratch", *copies}:
         array = getattr(markets, name)
         copies[name] = owned(array[min(market, len(array) - 1), None])
-    return Markets(markets.rules, _scratch(markets.rules), **copies)
+    return Markets(markets.rules, scratch_for(markets.rules, 1), **copies)
 
 
 def owned(value: Any) -> Any:
@@ -69,14 +87,14 @@ def owned(value: Any) -> Any:
         return type(value)(*map(owned, value))
     if not isinstance(value, np.ndarray):
         return value
-    copy = _zeros(value.shape, value.dtype.type)
+    copy = aligned_zeros(value.shape, value.dtype.type)
     copy[...] = value
     return copy
 
 
 def cost_factor(markets: Markets) -> float:
     """What drift and fatigue multiply the costs by, in a batch of one."""
-    return kernel.cost_factor.py_func(markets, 0)  # type: ignore[attr-defined]
+    return hidden.cost_factor(markets, 0)
 
 
 def cost_table(markets: Markets) -> np.ndarray:
@@ -94,18 +112,6 @@ def _seats(rules: Rules) -> tuple[np.ndarray, slice, np.ndarray]:
     return block, slice(None, None, -1), lane
 
 
-def _padded(size: int) -> int:
-    return -(-size // LANES) * LANES
-
-
-def _zeros(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
-    """Zeros that start on a cache line, since lanes that straddle two lines load at half the speed."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
-
-
 def _draws_costs(arguments: Arguments) -> bool:
     return arguments.costs is None and arguments.population_seed is None
 
@@ -119,34 +125,18 @@ def _layout(arguments: Arguments, count: int, blocks: int) -> _Layout:
         "rungs": ((count, len(LADDERS)), np.int64),
         "costs": ((count if _draws_costs(arguments) else 1, blocks, efforts, LANES), np.float64),
         "utility": ((table_count, types, len(arguments.incentives)), np.float64),
-        "chance": ((table_count, types, outcomes, _padded(efforts)), np.float64),
-        "tail": ((table_count, types, efforts + 1, _padded(outcomes)), np.float64),
+        "chance": ((table_count, types, outcomes, padded(efforts)), np.float64),
+        "tail": ((table_count, types, efforts + 1, padded(outcomes)), np.float64),
         "imposed": ((0,), np.int32),
         "clock": ((count, 3), np.int64),
         "posted": ((count, outcomes), np.int64),
-        "window": ((count, arguments.window + 1, outcomes, 2), np.int64),
+        "window": ((count, arguments.window + 1, 2, padded(outcomes)), np.float64),
         "history": ((count, PARTS * outcomes + 1), np.float32),
         "turned_out": ((count,), np.int64),
         "performance_level": ((count,), np.int64),
         "schedules": ((count, outcomes), np.float64),
         "results": ((len(RESULTS), count), np.float64),
     }
-
-
-def _scratch(rules: Rules) -> Scratch:
-    types, efforts, outcomes = rules.outcome_probs.shape
-    return Scratch(
-        schedule=_zeros((outcomes,)),
-        felt=_zeros((types, outcomes)),
-        worth=_zeros((types, _padded(efforts))),
-        payoff=_zeros((types, outcomes)),
-        effort_payoff=_zeros((types, _padded(efforts))),
-        efforts=_zeros(rules.seated.shape, np.int32),
-        values=_zeros(rules.seated.shape),
-        luck=_zeros(rules.seated.shape),
-        earned=_zeros((0,)),
-        reached=_zeros((2, _padded(outcomes) + LANES)),
-    )
 
 
 def _block_types(arguments: Arguments) -> np.ndarray:
@@ -196,12 +186,15 @@ def _rules(arguments: Arguments) -> Rules:
         adjusts=arguments.action_mode == "adjust",
         steps_per_unit=arguments.grid.steps_per_unit,
         zero_index=arguments.grid.zero,
+        observes_level=arguments.observation_mode == "level",
         performance_levels=arguments.levels,
         shift_rate=arguments.shift_rate,
         pace=arguments.pace if arguments.has_ladders else 0.0,
         draws_costs=_draws_costs(arguments),
         incentives=arguments.incentives.copy(),
+        counting=owned(np.arange(padded(max(arguments.efforts, arguments.outcomes)), dtype=np.float64)),
         outcome_values=arguments.values,
+        padded_values=np.append(arguments.values, np.zeros(-arguments.outcomes % LANES)),
         effort_values=np.append(efforts / efforts[-1], 0),
         cost_ranges=np.array([arguments.cost_scale, arguments.fixed_cost_share, arguments.cost_curvature]),
         drift=np.array([ends or (0.0, 0.0) for ends in drift]),
@@ -210,8 +203,10 @@ def _rules(arguments: Arguments) -> Rules:
         sigmoid=np.column_stack([for_each_type(arguments.sensitivity), for_each_type(arguments.offset)]),
         own_utility=for_each_type(own_utility, own_utility.shape[-1]),
         block_types=block_types,
+        block_ends=LANES * np.arange(len(block_types)) + (seated >= 0).reshape(-1, LANES).sum(axis=1),
         seated=seated,
         seat_order=owned(seated.astype(np.float64)),
+        seat_strides=owned((seated + 1).astype(np.uint64) * np.uint64(STRIDE)),
         seats=np.argsort(seated, kind="stable")[-arguments.providers :].copy(),
         present=providers_present(arguments.turnout, arguments.rungs, arguments.providers),
         fatigue=rung_values(arguments.fatigue, arguments.rungs),

@@ -1,14 +1,18 @@
 """The plain arrays that compiled code works on.
 
 Providers sit in blocks of eight *seats*, one type to a block, so that a block responds as one `Lanes`. A spare seat
-has infinite costs, and so declines. A `+` after a size below means that it is rounded up to whole lanes.
+has infinite costs, and is never counted. A `+` after a size below means that it is rounded up to whole lanes.
 
 An array that every market shares has one row where it would have a row per market.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+
+from incentive_env.model.observations import PARTS
+from incentive_env.support.compiler.lanes import LANES
 
 # Columns of Markets.traits, and rows of Rules.drift.
 COST_FACTOR, EFFECTIVENESS, OFFSET_SHIFT = range(3)
@@ -19,10 +23,16 @@ RESULTS = ("reward", "performance", "incentive_cost", "expected_reward", "mean_e
 REWARD, PERFORMANCE, INCENTIVE_COST, EXPECTED_REWARD, MEAN_EFFORT = range(5)
 # Rows of Scratch.reached.
 DRAWN, EXPECTED = range(2)
+# Rows of each round in Markets.window.
+COUNTS, GRID_STEPS = range(2)
 # Columns of what `assess` writes, after the two ladders' drivers.
 ASSESSED_REWARD = 2
 # In Markets.imposed: this provider is left to respond at its best.
 AT_BEST = -1
+# Entries of Orders.tasks.
+STEP, RESTART, REST = range(3)
+# The most markets in a *piece*: those that a thread takes at a time.
+MAX_PIECE = 32
 # As Rules.outside_option. It is finite, so that a spare seat's value of -inf is still below it.
 NO_OUTSIDE_OPTION = float(np.finfo(float).min)
 
@@ -44,12 +54,15 @@ class Rules(NamedTuple):
     adjusts: bool  # whether an action is a move, not a schedule
     steps_per_unit: float  # 1 / resolution
     zero_index: int  # the index of 0 in `incentives`
+    observes_level: bool
     performance_levels: int
     shift_rate: float
     pace: float  # 0 with no ladder
     draws_costs: bool  # whether each reset draws new providers
     incentives: np.ndarray  # (points,) the grid
+    counting: np.ndarray  # (efforts+ or outcomes+,) 0, 1, 2 and so on, as floats
     outcome_values: np.ndarray  # (outcomes,)
+    padded_values: np.ndarray  # (outcomes+,) the same, for lanes
     effort_values: np.ndarray  # (efforts + 1,) the last, 0, stands for declining
     cost_ranges: np.ndarray  # (3, 2) of scale, fixed share and curvature
     drift: np.ndarray  # (3, 2) each trait's range
@@ -58,17 +71,24 @@ class Rules(NamedTuple):
     sigmoid: np.ndarray  # (types, 2) sensitivity and offset
     own_utility: np.ndarray  # (types, points) with no points under the sigmoid, or where it is linear
     block_types: np.ndarray  # (blocks,)
+    block_ends: np.ndarray  # (blocks,) the seat after each one's last provider
     seated: np.ndarray  # (seats,) the provider in each seat, or -1
     seat_order: np.ndarray  # (seats,) the same as floats, for lanes
+    seat_strides: np.ndarray  # (seats,) uint64; how far along a generator each one's luck lies
     seats: np.ndarray  # (providers,) each one's seat
     present: np.ndarray  # (rungs or 1,) the providers who come, on each rung of turnout
     fatigue: np.ndarray  # (rungs or 1,) the factor on costs, on each rung of fatigue
 
 
 class Scratch(NamedTuple):
-    """The round being played, in whichever market that is."""
+    """The round being played, in whichever market that is. Each thread has its own.
 
-    schedule: np.ndarray  # (outcomes,) incentives
+    What passes from one stage of a round to the next has a row for each market of a piece: row `market % MAX_PIECE`.
+    """
+
+    wanted: np.ndarray  # (outcomes+,) an action's indices on the grid, in its own order
+    places: np.ndarray  # (outcomes+,) int32; the outcome that each is for
+    schedule: np.ndarray  # (piece, outcomes+) incentives
     felt: np.ndarray  # (types, outcomes) the utility of each outcome's incentive
     worth: np.ndarray  # (types, efforts+) the expected utility of each effort
     payoff: np.ndarray  # (types, outcomes) what each outcome earns the principal
@@ -77,7 +97,8 @@ class Scratch(NamedTuple):
     values: np.ndarray  # (seats,) of that effort to its provider, or else -inf
     luck: np.ndarray  # (seats,) uniform on [0, 1)
     earned: np.ndarray  # (seats or 0,) utility less cost, kept only where providers are agents
-    reached: np.ndarray  # (2, outcomes+ + 1) providers at each outcome or above: drawn, and expected
+    reached: np.ndarray  # (piece, 2, outcomes+ + 1) providers at each outcome or above: drawn, and expected
+    seen: np.ndarray  # (4, outcomes+) float32; the parts of the history
 
 
 class Markets(NamedTuple):
@@ -97,10 +118,52 @@ class Markets(NamedTuple):
     # The episode so far.
     clock: np.ndarray  # (markets, 3) steps played, shifts, and the window's next slot
     posted: np.ndarray  # (markets, outcomes) the schedule in force, as indices into `incentives`
-    window: np.ndarray  # (markets, window + 1, outcomes, 2) counts and grid steps from zero; last, their sums
+    window: np.ndarray  # (markets, window + 1, 2, outcomes+) counts and grid steps; last, their sums
     # What the last round gave.
     history: np.ndarray  # (markets, 4 * outcomes + 1) float32
     turned_out: np.ndarray  # (markets,) the providers who were present
     performance_level: np.ndarray  # (markets,)
     schedules: np.ndarray  # (markets, outcomes)
     results: np.ndarray  # (5, markets) see `RESULTS`
+
+
+class Orders(NamedTuple):
+    """What a batch of markets is to do next."""
+
+    tasks: np.ndarray  # (markets,) int8
+    actions: np.ndarray  # each market's move or schedule in a row, and then a lane of zeros
+    piece_size: int
+    board: np.ndarray  # which pieces are taken; see `pieces`
+
+
+def padded(size: int) -> int:
+    return -(-size // LANES) * LANES
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
+    """Zeros that start on a cache line, since lanes that straddle two lines load at half the speed."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def scratch_for(rules: Rules, count: int) -> Scratch:
+    """The scratch of a batch of `count` markets."""
+    piece = min(count, MAX_PIECE)
+    types, efforts, outcomes = rules.outcome_probs.shape
+    return Scratch(
+        wanted=aligned_zeros((padded(outcomes),)),
+        places=aligned_zeros((padded(outcomes),), np.int32),
+        seen=aligned_zeros((PARTS, padded(outcomes)), np.float32),
+        schedule=aligned_zeros((piece, padded(outcomes))),
+        felt=aligned_zeros((types, outcomes)),
+        worth=aligned_zeros((types, padded(efforts))),
+        payoff=aligned_zeros((types, outcomes)),
+        effort_payoff=aligned_zeros((types, padded(efforts))),
+        efforts=aligned_zeros(rules.seated.shape, np.int32),
+        values=aligned_zeros(rules.seated.shape),
+        luck=aligned_zeros(rules.seated.shape),
+        earned=aligned_zeros((0,)),
+        reached=aligned_zeros((piece, 2, padded(outcomes) + LANES)),
+    )

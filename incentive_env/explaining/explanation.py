@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from incentive_env.engine import kernel
 from incentive_env.engine.long_run import assess
+from incentive_env.engine.responses import idle_earnings
 from incentive_env.engine.state import ASSESSED_REWARD, EXPECTED, Markets
 from incentive_env.model.rewards import charge
 from incentive_env.support.compiler.lanes import LANES
@@ -54,11 +54,11 @@ def explain(markets: Markets, schedule: np.ndarray) -> Explanation:
     rules, scratch = markets.rules, markets.scratch
     types, efforts, outcomes = rules.outcome_probs.shape
     reward = assess(markets, schedule[None])[0, ASSESSED_REWARD]
-    reached = scratch.reached[EXPECTED, : outcomes + 1] / rules.providers
+    reached = scratch.reached[0, EXPECTED, : outcomes + 1] / rules.providers
     shares = np.maximum(reached[:-1] - reached[1:], 0)
     chosen = scratch.efforts[rules.seats]
     effort_shares = np.bincount(chosen, minlength=efforts + 1) / rules.providers
-    idle = np.array([kernel.idle_earnings.py_func(markets, kind) for kind in range(types)])  # type: ignore[attr-defined]
+    idle = np.array([idle_earnings(markets, kind) for kind in range(types)])
     earned = np.where(chosen < efforts, scratch.values[rules.seats], idle[rules.block_types[rules.seats // LANES]])
     return Explanation(
         schedule=schedule,

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections import namedtuple
 
 import numba
 import numpy as np
@@ -21,7 +22,7 @@ def scaled(value):
     return FACTOR * value
 """,
     "caller": """
-from incentive_env.support.compiler.entry import entry
+from incentive_env.support.compiler.entry import entry, inlined
 from incentive_env.support.compiler.jit import jit
 from sample import (
     callee,
@@ -39,14 +40,24 @@ def by_entry(values, index):
 def first_of_first(arrays):
     return arrays[0][0]
 
+@inlined
+def weighted_sum(rows, weights, first):
+    total = 0.0
+    for row in range(first, len(rows)):
+        for column in range(rows.shape[1]):
+            total += rows[row, column] * weights.values[column] * weights.factor
+    return total if weights.counts else 0.0
+
 @entry
-def last_of_either(values, whole):
-    chosen = values if whole else values[:-1]
-    return chosen[-1]
+def sum_into(job, page):
+    job.found[page] = weighted_sum(job.pages[page], job.weights, job.first)
 """,
 }
 # Reading past the end of these three stays inside the array that they are cut from.
 VALUES = np.arange(10.0)[:3]
+
+Weights = namedtuple("Weights", "values factor counts")
+Job = namedtuple("Job", "weights pages first found")
 
 either_kind = pytest.mark.parametrize("name", ["by_jit", "by_entry"])
 
@@ -147,8 +158,25 @@ def test_an_entry_refuses_another_kind_of_array_than_the_first_calls(start):
         assert sample.by_entry(VALUES + 1, 2) == 6
 
 
-def test_an_entry_may_mix_its_arrays_with_their_views(start):
-    assert [start().last_of_either(VALUES, whole) for whole in (True, False)] == [2, 1]
+def test_an_entry_reads_and_writes_named_tuples_as_python_would(start):
+    sample, pages = start(), np.arange(24, dtype=np.int32).reshape(2, 4, 3)
+    for first, counts in [(0, True), (3, True), (4, True), (9, True), (0, False)]:
+        job = Job(Weights(VALUES, 0.5, counts), pages, first, np.zeros(2, np.float32))
+        sample.sum_into(job, 1)
+        assert job.found.tolist() == [0, (pages[1, first:] @ VALUES).sum() * 0.5 * counts]
+        assert job.found[1] == sample.weighted_sum(pages[1], job.weights, first)
+
+
+@pytest.mark.parametrize("page", [-1, 2])
+def test_bounds_checks_catch_a_negative_index_too(start, page):
+    job = Job(Weights(VALUES, 1.0, True), np.zeros((2, 4, 3)), 0, np.zeros(2))
+    with pytest.raises(IndexError):
+        start(BOUNDSCHECK=1).sum_into(job, page)
+
+
+def test_an_entry_refuses_to_be_compiled_for_an_array_with_gaps(start):
+    with pytest.raises(TypeError, match="C-ordered arrays only"):
+        start().sum_into(Job(Weights(VALUES[::2], 1.0, True), np.zeros((2, 4, 2)), 0, np.zeros(2)), 0)
 
 
 def test_a_checked_entry_also_refuses_other_numbers_and_tuples(start):

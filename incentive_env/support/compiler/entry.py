@@ -1,24 +1,16 @@
 """How the market's functions are compiled and called."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba._dispatcher import compute_fingerprint
 
-from incentive_env.support.compiler.exact_arrays import exact
+from incentive_env.support.compiler.arguments import bare
+from incentive_env.support.compiler.inlining import EntryCompiler, Function, inlined
 from incentive_env.support.compiler.jit import jit
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Nothing here allocates, so Numba need not count references to arrays; counting would triple a step's time.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
-
-
-def inlined(function: Function) -> Function:
-    """Compile a function that only compiled code calls."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+__all__ = ["entry", "inlined"]
 
 
 def entry(function: Function) -> Function:
@@ -27,8 +19,11 @@ def entry(function: Function) -> Function:
     Later calls go straight to the machine code: working out the types of a `Markets` takes longer than a step does.
     It refuses an array of another dtype, layout or dimension than the first call's. Numbers, and the arrays inside a
     tuple, are checked only with NUMBA_BOUNDSCHECK=1.
+
+    Here and in `inlined` functions, arrays and named tuples are those of `bare_arrays`, and `range` takes no step.
     """
-    dispatcher = jit(function, no_cfunc_wrapper=True, **_OPTIONS)
+    # Nothing here allocates, so Numba need not count references.
+    dispatcher = jit(function, pipeline_class=EntryCompiler, no_cfunc_wrapper=True, _nrt=False, error_model="numpy")
     machine_code = None
 
     def call(*arguments: Any) -> Any:
@@ -44,7 +39,7 @@ def _compile(dispatcher: Any, first_arguments: tuple[Any, ...]) -> Callable[...,
     if numba.config.DISABLE_JIT:
         raise RuntimeError("the market runs only as compiled code: unset NUMBA_DISABLE_JIT")
     first_types = tuple(map(numba.typeof, first_arguments))
-    machine_code = dispatcher.compile(tuple(map(exact, first_types)))
+    machine_code = dispatcher.compile(tuple(map(bare, first_types)))
     if not numba.config.BOUNDSCHECK:
         return machine_code
     first_fingerprint = compute_fingerprint(first_arguments)

@@ -1,7 +1,8 @@
 """Eight float64 values that compiled code treats as one, so that the CPU works on all eight at once.
 
-Numba vectorises long loops only, and the market's loops are short: seven efforts, seven outcomes. Lanes support
-`+`, `-` and `*` with each other and with numbers. Each lane gets the IEEE result that a lone float64 would, on any CPU.
+Numba vectorises long loops only, and the market's loops are short: seven efforts, seven outcomes. Lanes support `abs`,
+and `+`, `-` and `*` with each other and with numbers. Each lane gets the IEEE result that a lone float64 would, on any
+CPU. *Counts* are eight integers, which can only be counted up and turned into lanes.
 """
 
 import operator
@@ -11,14 +12,17 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+from incentive_env.support.compiler.bare_arrays import address
 
 LANES = 8
 
 Lanes = Any  # for annotations: the type exists in compiled code only
 
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
+_VECTOR, _COUNTS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(64), LANES)
 _PREFETCH_BYTES = 6144  # about the costs of one default market
 
 
@@ -26,20 +30,25 @@ class _LanesType(types.Type):
     pass
 
 
-_lanes = _LanesType("incentive_env.Lanes")
+class _CountsType(types.Type):
+    pass
+
+
+_lanes, _counts = _LanesType("incentive_env.Lanes"), _CountsType("incentive_env.Counts")
 
 
 @register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+@register_model(_CountsType)
+class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, _VECTOR if numba_type == _lanes else _COUNTS)
 
 
 def _as_lanes(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
     """The arguments of a call, with each number copied to every lane."""
 
     def widen(value: Any, numba_type: Any) -> Any:
-        if numba_type == _lanes:
+        if numba_type in (_lanes, _counts):
             return value
         number = context.cast(builder, value, numba_type, types.float64)
         first = builder.insert_element(_VECTOR(None), number, _INDEX(0))
@@ -50,18 +59,14 @@ def _as_lanes(context: Any, builder: Any, signature: Any, values: Any) -> list[A
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """Point to the eight entries that start at `array[index]`, given as a call's first two arguments."""
-    array_type, index_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, values[0])
-    index = [
-        context.cast(builder, value, numba_type, types.intp)
-        for value, numba_type in zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True)
-    ]
-    checked = context.enable_boundscheck
-    if checked:
-        last = [*index[:-1], builder.add(index[-1], index[-1].type(LANES - 1))]
-        cgutils.get_item_pointer(context, builder, array_type, array, last, boundscheck=True)
-    first = cgutils.get_item_pointer(context, builder, array_type, array, index, boundscheck=checked)
-    return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), LANES).as_pointer())
+    vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
+    return builder.bitcast(address(context, builder, signature, values, LANES), vector.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, values: Any) -> Any:
+    """Call one of LLVM's own functions."""
+    form = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, form, f"llvm.{name}"), values)
 
 
 @intrinsic
@@ -72,21 +77,28 @@ def splat(_: Any, number: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The eight entries along the last axis of a C-ordered float64 array, from `array[index]` on."""
-    return _lanes(array, index), lambda *call: call[1].load(_address(*call), align=8)
+    """The eight entries along the last axis of an array of float64 or of integers, from `array[index]` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        entries = builder.load(_address(context, builder, signature, values), align=array.dtype.bitwidth // 8)
+        return builder.sitofp(entries, _VECTOR) if isinstance(array.dtype, types.Integer) else entries
+
+    return _lanes(array, index), generate
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """Write where `load` reads. The array may hold integers."""
+    """Write where `load` reads. The array may also hold float32."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address, value = _address(context, builder, signature, values), values[2]
+        value, entries = values[2], ir.VectorType(context.get_data_type(array.dtype), LANES)
         if isinstance(array.dtype, types.Integer):
-            value = builder.fptosi(value, ir.VectorType(ir.IntType(array.dtype.bitwidth), LANES))
-        builder.store(value, address, align=array.dtype.bitwidth // 8)
+            value = builder.fptosi(value, entries)
+        elif array.dtype == types.float32:
+            value = builder.fptrunc(value, entries)
+        builder.store(value, _address(context, builder, signature, values), align=array.dtype.bitwidth // 8)
 
-    return types.void(array, index, lanes), generate
+    return types.void(array, index, _lanes), generate
 
 
 @intrinsic
@@ -94,12 +106,10 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Ask the CPU to start fetching the memory some way past `array[index]`. Past the array's end, that is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
-        address = builder.gep(address, [_INDEX(_PREFETCH_BYTES)])
-        form = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        here = builder.bitcast(address(context, builder, signature, values), cgutils.voidptr_t)
+        ahead = builder.gep(here, [_INDEX(_PREFETCH_BYTES)])
         for_reading, second_level, data_cache = _INDEX(0), _INDEX(2), _INDEX(1)
-        function = cgutils.get_or_insert_function(builder.module, form, "llvm.prefetch.p0")
-        builder.call(function, [address, for_reading, second_level, data_cache])
+        _call(builder, "prefetch.p0", ir.VoidType(), [ahead, for_reading, second_level, data_cache])
 
     return types.void(array, index), generate
 
@@ -144,19 +154,61 @@ def total(_: Any, lanes: Any) -> Any:
     return types.float64(lanes), generate
 
 
-def _define(python_operator: Callable[..., Any], instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        return _lanes(left, right), lambda *call: getattr(call[1], instruction)(*_as_lanes(*call))
-
-    def implementation(left: Any, right: Any) -> Any:
-        return apply(left, right)
-
-    @overload(python_operator, jit_options={"forceinline": True})
-    def on_lanes(left: Any, right: Any) -> Any:
-        return implementation if _lanes in (left, right) else None
+@intrinsic
+def add_in_order(_: Any, start: Any, lanes: Any) -> Any:
+    """`start` plus one lane after another, which rounds as a plain loop does. `total` is quicker."""
+    name = f"vector.reduce.fadd.v{LANES}f64"
+    return types.float64(types.float64, lanes), lambda *call: _call(call[1], name, ir.DoubleType(), call[3])
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+@intrinsic
+def rounded(_: Any, lanes: Any) -> Any:
+    """`np.rint` of each lane."""
+    return _lanes(lanes), lambda *call: _call(call[1], f"rint.v{LANES}f64", _VECTOR, call[3])
+
+
+@intrinsic
+def no_counts(_: Any) -> Any:
+    return _counts(), lambda *_: _COUNTS(None)
+
+
+@intrinsic
+def count_below(_: Any, counts: Any, value: Any, threshold: Any) -> Any:
+    """`counts`, and one more in each lane where `value < threshold`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        so_far, *pair = _as_lanes(context, builder, signature, values)
+        return builder.add(so_far, builder.zext(builder.fcmp_ordered("<", *pair), _COUNTS))
+
+    return _counts(counts, value, threshold), generate
+
+
+@intrinsic
+def counted(_: Any, counts: Any) -> Any:
+    """The counts as lanes. They must be below 2**52."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # AVX2 has no instruction for this. But from 2**52 on, the low bits of a float count its units.
+        start = _VECTOR([2.0**52] * LANES)
+        return builder.fsub(builder.bitcast(builder.add(values[0], builder.bitcast(start, _COUNTS)), _VECTOR), start)
+
+    return _lanes(counts), generate
+
+
+def _define(function: Callable[..., Any], emit: Callable[..., Any], *forms: tuple[Any, ...]) -> None:
+    """Let a `function` of Python's take lanes, in each of these `forms`."""
+
+    @infer_global(function)
+    class OnLanes(AbstractTemplate):
+        def generic(self, arguments: Any, _: Any) -> Any:
+            return _lanes(*arguments) if _lanes in arguments else None
+
+    for form in forms:
+        lower_builtin(function, *form)(lambda *call: emit(call[1], *_as_lanes(*call)))
+
+
+_PAIRS = (_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)
+_define(operator.add, ir.IRBuilder.fadd, *_PAIRS)
+_define(operator.sub, ir.IRBuilder.fsub, *_PAIRS)
+_define(operator.mul, ir.IRBuilder.fmul, *_PAIRS)
+_define(abs, lambda builder, lanes: _call(builder, f"fabs.v{LANES}f64", _VECTOR, [lanes]), (_LanesType,))

@@ -116,3 +116,7 @@ def test_sb3s_checker_has_no_warning(name, action_mode, observation_mode):
     modes = {"action_mode": action_mode, "observation_mode": observation_mode}
     env = gymnasium.make(f"incentive_env:Incentive{name}-v0", render_mode="rgb_array", **modes)
     check_env(env, skip_render_check=False)
+
+
+def test_threads_are_passed_on():
+    assert SB3VecEnv(STANDARDS, 64, threads=2).get_attr("threads", 0) == [2]
