@@ -37,9 +37,12 @@ class ScaledHistory(BaseFeaturesExtractor):
         self.register_buffer("shift", torch.where(is_incentive, 0.0, -1.0), persistent=False)
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        entries = observations.flatten(1)
-        # x / sqrt(|x|) is the signed root, and torch's `rsqrt` is several times as fast as its `sqrt`.
-        return torch.addcmul(self.shift, self.gain, entries * entries.abs().clamp(min=1e-30).rsqrt())
+        return torch.addcmul(self.shift, self.gain, signed_root(observations.flatten(1)))
+
+
+def signed_root(values: torch.Tensor) -> torch.Tensor:
+    """As x / sqrt(|x|), since torch's `rsqrt` is several times as fast as its `sqrt`."""
+    return values * values.abs().clamp(min=1e-30).rsqrt()
 
 
 class UnsaturatedTD3Policy(TD3Policy):

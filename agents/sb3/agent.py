@@ -19,7 +19,9 @@ from stable_baselines3.common.utils import FloatSchedule
 
 from incentive_env.agents.base import Policy, Training
 from incentive_env.agents.problem import Problem
+from incentive_env.agents.sb3 import tuned
 from incentive_env.agents.sb3.generators import OwnGenerators
+from incentive_env.agents.sb3.ladders import CentredRewards
 from incentive_env.agents.sb3.policies import InRange
 from incentive_env.agents.sb3.settings import as_arguments, merged
 from incentive_env.agents.sb3_parts import BatchedBootstrap, BatchedNormalNoise, StdBounds
@@ -28,50 +30,26 @@ from incentive_env.model.arguments import Arguments
 
 _SHAPE_OF_SPACES = ("outcomes", "incentive_range", "resolution", "levels", "action_mode", "observation_mode")
 
-_SHARED: dict[str, Any] = {
-    "device": "cpu",
-    "anneal": True,
-    "episode_steps": 100,
-    "policy_kwargs": {
-        "features_extractor_class": "incentive_env.agents.sb3_parts:ScaledHistory",
-        "net_arch": [64, 64],
-        "activation_fn": "torch.nn:ReLU",
-        "optimizer_kwargs": {"fused": True},
-    },
-}
-
-_ON_POLICY = merged(
-    _SHARED,
-    {
-        "policy": "incentive_env.agents.sb3.policies:ScaledPolicy",
-        "rollout_buffer_class": "incentive_env.agents.sb3_parts:QuickRolloutBuffer",
-        "std_bounds": [[0.05, 0.3], [0.018, 0.045]],
-        # SB3 sets this `eps` itself only where no `optimizer_kwargs` are given.
-        "policy_kwargs": {"log_std_init": -1.4, "optimizer_kwargs": {"fused": True, "eps": 1e-5}},
-    },
-)
-
 
 class SB3Agent(Policy):
     """An algorithm with our defaults. `model` is the algorithm itself, and works on raw observations.
 
     Any argument of its constructor is a setting, and so are `n_envs` (the markets that it trains on at once),
-    `episode_steps` (where training episodes are cut), `anneal` (whether the learning rate falls linearly to zero)
-    and, for PPO and A2C, `std_bounds` (see `StdBounds`).
+    `episode_steps` (where training episodes are cut), `anneal` (whether the learning rate falls linearly to zero),
+    `centre_rewards` (see `CentredRewards`) and, for PPO and A2C, `std_bounds` (see `StdBounds`).
     """
 
     observation_modes = ("history", "level")
     never_pickled = ("problem", "model")
     training_only = ("learning_rate", "clip_range", "clip_range_vf", "action_noise")
     algorithm: ClassVar[type[BaseAlgorithm]]
-    defaults: ClassVar[dict[str, Any]]
-    steps: ClassVar[int]
-    steps_under_drift: ClassVar[int]
+    defaults: ClassVar[tuned.Defaults]
 
     def __init__(self, problem: Problem, seed: int, /, **settings: Any) -> None:
         super().__init__(problem, seed)
-        arguments = as_arguments(self.algorithm, merged(self.defaults, settings), self.defaults)
+        arguments = as_arguments(self.algorithm, merged(self.defaults.settings, settings), self.defaults.settings)
         self.n_envs, self.episode_steps = arguments.pop("n_envs"), arguments.pop("episode_steps")
+        self.centres_rewards = arguments.pop("centre_rewards")
         self.std_bounds = arguments.pop("std_bounds", False)
         if self.std_bounds and any(low > high for low, high in self.std_bounds):
             raise ValueError("std_bounds must be [[low, high] at the start, [low, high] at the end], with low <= high")
@@ -86,7 +64,7 @@ class SB3Agent(Policy):
         if isinstance(arguments.get("action_noise"), float):
             arguments["action_noise"] = BatchedNormalNoise(arguments["action_noise"], problem.outcomes, self.n_envs)
         if issubclass(arguments["policy"], InRange):
-            arguments["policy_kwargs"]["incentive_range"] = problem.incentive_range
+            arguments["policy_kwargs"] |= {"incentive_range": problem.incentive_range, "monotone": problem.monotone}
         # SB3 builds a model from an env's spaces, and `train` brings the real markets.
         shape = {name: getattr(problem, name) for name in _SHAPE_OF_SPACES}
         stand_in = SB3VecEnv.of(Arguments.parse(shape | {"providers": 1, "utility": "linear"}), self.n_envs)
@@ -99,11 +77,23 @@ class SB3Agent(Policy):
 
     @classmethod
     def default_steps(cls, arguments: Arguments) -> int:
-        return cls.steps_under_drift if arguments.shift_rate > 0 else cls.steps
+        if arguments.has_ladders:
+            return cls.defaults.steps_with_ladders
+        return cls.defaults.steps_under_drift if arguments.shift_rate > 0 else cls.defaults.steps
+
+    @classmethod
+    def settings_for(cls, arguments: Arguments, given: Mapping[str, Any]) -> dict[str, Any]:
+        """`given`, over the defaults that only such a market has."""
+        if not arguments.has_ladders:
+            return dict(given)
+        defaults = cls.defaults.with_ladders
+        if arguments.observation_mode == "history":
+            defaults = merged(defaults, tuned.SEEING_TURNOUT)
+        return merged(defaults, given)
 
     @classmethod
     def checked_settings(cls, given: Mapping[str, Any], problem: Problem) -> dict[str, Any]:
-        settings = merged(cls.defaults, given)
+        settings = merged(cls.defaults.settings, given)
         # SB3 finds the arguments that do not go together only by using them: so build a model, and let it act.
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -138,6 +128,8 @@ class SB3Agent(Policy):
             return True
 
         callbacks: list[BaseCallback] = [ConvertCallback(go_on)]
+        if self.centres_rewards:
+            callbacks.append(CentredRewards())
         if isinstance(model, OnPolicyAlgorithm):
             callbacks.append(BatchedBootstrap())
         if self.std_bounds:
@@ -185,84 +177,25 @@ class SB3Agent(Policy):
 
 class PPOAgent(SB3Agent):
     action_modes = ("schedule", "adjust")
-    algorithm = PPO
-    steps, steps_under_drift = 1_000_000, 4_000_000
-    defaults: ClassVar = _ON_POLICY | {
-        "n_envs": 1024,
-        "n_steps": 8,
-        "batch_size": 2048,
-        "n_epochs": 4,
-        "gamma": 0.65,
-        "gae_lambda": 0.6,
-        "learning_rate": 3e-3,
-        "policy_kwargs": _ON_POLICY["policy_kwargs"] | {"net_arch": {"pi": [64, 64], "vf": [32, 32]}},
-    }
+    algorithm, defaults = PPO, tuned.PPO
 
 
 class A2CAgent(SB3Agent):
     action_modes = ("schedule", "adjust")
-    algorithm = A2C
-    steps, steps_under_drift = 1_500_000, 4_000_000
-    defaults: ClassVar = _ON_POLICY | {
-        "n_envs": 256,
-        "n_steps": 4,
-        "gamma": 0.6,
-        "gae_lambda": 0.8,
-        "learning_rate": 3e-3,
-        "normalize_advantage": True,
-        "use_rms_prop": False,
-    }
+    algorithm, defaults = A2C, tuned.A2C
 
 
 class SACAgent(SB3Agent):
-    algorithm = SAC
-    steps, steps_under_drift = 200_000, 450_000
-    defaults: ClassVar = _SHARED | {
-        "n_envs": 64,
-        "batch_size": 256,
-        "learning_starts": 1000,
-        "gamma": 0.6,
-        "tau": 0.02,
-        "learning_rate": 3e-3,
-        "policy": "incentive_env.agents.sb3.policies:ScaledSACPolicy",
-        "ent_coef": "auto_0.02",
-        "target_entropy": -10.0,
-    }
+    algorithm, defaults = SAC, tuned.SAC
 
 
 class TD3Agent(SB3Agent):
-    algorithm = TD3
-    steps, steps_under_drift = 250_000, 600_000
-    defaults: ClassVar = _SHARED | {
-        "n_envs": 64,
-        "batch_size": 256,
-        "learning_starts": 1000,
-        "gamma": 0.6,
-        "tau": 0.02,
-        "learning_rate": 2e-3,
-        "policy": "incentive_env.agents.sb3.policies:ScaledTD3Policy",
-        "action_noise": 0.15,
-        "target_policy_noise": 0.03,
-        "target_noise_clip": 0.1,
-    }
+    algorithm, defaults = TD3, tuned.TD3
 
 
 class DQNAgent(SB3Agent):
     action_modes = ("adjust",)
-    algorithm = DQN
-    steps, steps_under_drift = 600_000, 1_500_000
-    defaults: ClassVar = _SHARED | {
-        "n_envs": 128,
-        "batch_size": 512,
-        "learning_starts": 2000,
-        "train_freq": 1,
-        "n_steps": 3,
-        "gamma": 0.85,
-        "learning_rate": 2e-3,
-        "policy": "incentive_env.agents.sb3.policies:ScaledDQNPolicy",
-        "target_update_interval": 8000,
-        "exploration_fraction": 0.3,
-    }
+    algorithm, defaults = DQN, tuned.DQN
 
 
 def _reward_unit(problem: Problem) -> float:

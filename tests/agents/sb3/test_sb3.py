@@ -275,7 +275,7 @@ def test_the_docs_table_holds_the_defaults():
     for setting in ("n_envs", "learning_rate", "gamma", "n_steps", "batch_size", "learning_starts"):
         row = next(line for line in page.splitlines() if line.startswith(f"| `{setting}`"))
         cells = [float(cell.replace(",", "")) if cell.strip() else None for cell in row.split("|")[2:-1]]
-        assert cells == [agent_class(name).defaults.get(setting) for name in NAMES]
+        assert cells == [agent_class(name).defaults.settings.get(setting) for name in NAMES]
 
 
 class Named(agent_class("ppo")):
