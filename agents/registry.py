@@ -26,6 +26,8 @@ BUILT_IN = {
     "hindsight": "baselines.yardsticks:Hindsight",
     "tabular": "baselines.tabular:Tabular",
     "cmaes": "baselines.cma:CMAES",
+    "ucb": "baselines.bandits:UCB",
+    "thompson": "baselines.bandits:Thompson",
     "surrogate": "surrogate.agent:SurrogateAgent",
     "ppo": "sb3.agent:PPOAgent",
     "a2c": "sb3.agent:A2CAgent",
