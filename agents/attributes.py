@@ -13,7 +13,9 @@ from incentive_env.model.arguments import Arguments
 # A pickle names each class by its module. These are where version 1 of a saved agent found ours.
 _MOVED = {
     "incentive_env.agents.advisor": "incentive_env.agents.advice.advisor",
+    "incentive_env.agents.advisor_history": "incentive_env.agents.advice.records.history",
     "incentive_env.agents.surrogate_fit": "incentive_env.agents.surrogate.fit",
+    "incentive_env.agents.surrogate_forecast": "incentive_env.agents.advice.forecast",
     "incentive_env.agents.surrogate_learner": "incentive_env.agents.surrogate.learner",
     "incentive_env.agents.surrogate_memory": "incentive_env.agents.surrogate.memory",
     "incentive_env.agents.surrogate_model": "incentive_env.agents.surrogate.model",

@@ -1,5 +1,6 @@
 """What users saved with a release opens whole."""
 
+import io
 import json
 import shutil
 import sys
@@ -72,6 +73,7 @@ def test_a_users_own_agents():
     advisor = load_agent(STORED / "advised.npz", Advised).advisor
     advisor.tell(advisor.ask(), [0, 0, 0, 0, 10, 30, 60])
     assert advisor.rounds == 7
+    assert advisor.rules["incentive_range"] == (-1, 1)
 
 
 def test_an_advisor():
@@ -79,6 +81,10 @@ def test_an_advisor():
     assert advisor.rounds == answers["rounds"]
     assert {name: np.array(advisor.rules[name]).tolist() for name in answers["rules"]} == answers["rules"]
     assert advisor.predict([0, 0.05, 0.25]).reward == pytest.approx(answers["reward"], abs=0.02)
+    assert advisor.current.tolist() == [-0.2, 0, 0.1]
+    assert (advisor.findings.rounds, len(advisor.findings.tried)) == (4, 3)
+    advisor.save(file := io.BytesIO())
+    assert Advisor.load(file).predict([0, 0, 0.3]).reward == advisor.predict([0, 0, 0.3]).reward
 
 
 def test_a_quality_model():

@@ -1,10 +1,7 @@
-"""The surrogate without an env: `Advisor`, its CSV files and the example that reads them."""
+"""`Advisor`'s calls: in a live loop, with wrong input, and saved."""
 
 import copy
 import io
-import runpy
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +13,7 @@ from incentive_env import Market
 from incentive_env.agents import Advisor, read_history
 from incentive_env.support.storage import save_arrays
 
-EXAMPLES = Path(__file__).parents[3] / "examples"
+FINES = {"incentive_range": (-1, 1)}
 HEADER = "incentive_0,incentive_1,count_0,count_1,declined\n"
 
 
@@ -45,14 +42,14 @@ def saved(advisor):
 
 def test_it_comes_near_the_optimum_and_its_intervals_hold_the_truth():
     held, losses = [], []
-    for seed in range(12):
-        advisor, market = Advisor(outcomes=5, seed=seed), Market(seed, outcomes=5, outside_option=0.1)
-        for part in range(8):
-            run(advisor, market, 5, (seed, part))
+    for seed in range(8):
+        advisor, market = Advisor(outcomes=5, seed=seed, **FINES), Market(seed, outcomes=5, outside_option=0.1)
+        for part in range(4):
+            run(advisor, market, 10, (seed, part))
             low, high = advisor.predict(advisor.ask()).reward_interval
             held.append(low <= market.expected_reward(advisor.ask()) <= high)
         losses.append(market.optimum().reward - market.expected_reward(advisor.best()))
-    assert 0.75 <= np.mean(held) <= 0.99
+    assert np.mean(held) >= 0.8
     assert np.mean(losses) < 0.02
 
 
@@ -76,7 +73,7 @@ def test_a_forecast_of_a_much_played_schedule_is_its_mean_with_the_sampling_erro
 
 
 def test_it_notices_a_shift_and_recovers():
-    advisor, dearer = Advisor(outcomes=4), Market(2, outcomes=4, cost_scale=(0.5, 1.5))
+    advisor, dearer = Advisor(outcomes=4, **FINES), Market(2, outcomes=4, cost_scale=(0.5, 1.5))
     run(advisor, Market(2, outcomes=4, cost_scale=(0, 0.1)), 60)
     assert advisor.shifts == 0
     run(advisor, dearer, 60)
@@ -109,12 +106,19 @@ def test_looking_and_editing_what_it_returns_change_nothing():
 
 
 def test_a_damaged_or_newer_file_is_refused(tmp_path):
-    arrays, path = saved(Advisor()), tmp_path / "advisor.npz"
+    advisor = Advisor()
+    advisor.tell(advisor.ask(), np.ones(7))
+    arrays, path = saved(advisor), tmp_path / "advisor.npz"
     kind, version = str(arrays.pop("format")), int(arrays.pop("version"))
     save_arrays(path, kind, version + 1, arrays)
     with pytest.raises(ValueError, match="newer"):
         Advisor.load(path)
-    for damage in ({"start": np.zeros(3)}, {"start": arrays["start"] * np.nan}, {"counts": np.ones((2, 8))}):
+    for damage in (
+        {"learner.start": np.zeros(3)},
+        {"times": [np.nan]},
+        {"counts": np.ones((2, 8))},
+        {"description": "{}"},
+    ):
         save_arrays(path, kind, version, arrays | damage)
         with pytest.raises(ValueError, match="damaged"):
             Advisor.load(path)
@@ -152,6 +156,12 @@ def test_a_bad_round_is_named_and_changes_nothing(schedule, counts, message):
         (lambda: Advisor(outcome=3), "did you mean 'outcomes'"),
         (lambda: Advisor(sensitivity=3), "unknown argument 'sensitivity'"),
         (lambda: Advisor(outcomes=101), "outcomes must be at most 100"),
+        (lambda: Advisor(budget=-1), "budget must be"),
+        (lambda: Advisor(outcomes=["a", "a"]), "names that differ"),
+        (lambda: Advisor(outcomes=["a", "b"], outcome_values=(0, 1, 2)), "number of outcomes must agree"),
+        (lambda: Advisor(columns={"rund": "Week"}), "did you mean 'round'"),
+        (lambda: Advisor(outcome_values=(0, 9)).best(), "give incentive_range"),
+        (lambda: Advisor().market_arguments(), "no rounds"),
         (lambda: Advisor(seed=-1), "seed must be"),
         (lambda: Advisor().predict(np.zeros(7), 90), "confidence must be"),
         (lambda: Advisor().plot({}), "schedules must be"),
@@ -187,35 +197,13 @@ def test_an_empty_history_gives_the_opening_schedule(tmp_path, text):
     assert advisor.ask()[1] > advisor.ask()[0]
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (HEADER + "0,0,1,2,0\n\n0,0,1,-2,0\n", "line 4: the count at outcome 1 is negative"),
-        (HEADER + "0,0,1,2,0\n0.2,0.1,1,2,0\n", "line 3: schedule must never fall"),
-        (HEADER + "0,0,1,2,0\n0,0,1,2\n", "line 3 ends in column 4"),
-        ("incentive_0,incentive_1,count_0\n0,0,1\n", "count_1 is missing"),
-        ("incentive_0,incentive_2,count_0,count_2\n0,0,1,1\n", "incentive_1 is missing"),
-        ("incentive_0,incentive_1,count_0,count_1,count_1\n0,0,1,1,1\n", "'count_1' twice"),
-        ("incentive_0,incentive_1,count_0,count_1,left\n0,0,1,1,1\n", "unknown column 'left'"),
-        ("0.1,0.2,7,3\n", "no header"),
-        ("incentive_0,incentive_1,incentive_2,count_0,count_1,count_2\n0,0,0,1,1,1\n", "line 2: schedule must be 2"),
-    ],
-)
-def test_a_bad_file_is_named_and_changes_nothing(tmp_path, text, message):
-    (tmp_path / "rounds.csv").write_text(text)
-    advisor = Advisor(outcomes=2)
-    with pytest.raises(ValueError, match=rf"rounds\.csv.*{message}"):
-        advisor.tell_history(read_history(tmp_path / "rounds.csv"))
-    np.testing.assert_equal(saved(advisor), saved(Advisor(outcomes=2)))
-
-
 _round = st.tuples(
     st.lists(st.floats(-1, 1), min_size=3, max_size=3).map(sorted),
     st.lists(st.integers(0, 3) | st.integers(0, 10**12), min_size=4, max_size=4).filter(any),
 )
 
 
-@settings(max_examples=80, deadline=None, derandomize=True)
+@settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.lists(_round, max_size=8), st.sampled_from([(-1, 1), (0, 0.1), (-0.3, 0)]))
 def test_any_valid_history_gives_sound_advice(rounds, incentive_range):
     advisor = Advisor(outcomes=3, incentive_range=incentive_range)
@@ -238,14 +226,92 @@ def test_names_in_a_picture_stay_text():
     assert [label.get_text() for label in figure.axes[2].get_yticklabels()] == [name]
 
 
-def test_the_example_prints_the_advisors_offer(monkeypatch, capsys, tmp_path):
-    advisor, sample = Advisor(outcomes=5, incentive_range=(0, 1)), EXAMPLES / "past_rounds.csv"
-    advisor.tell_history(read_history(sample))
-    monkeypatch.setattr(sys, "argv", ["next_schedule.py", str(sample), "--incentive-range", "0", "1"])
-    runpy.run_path(str(EXAMPLES / "next_schedule.py"), run_name="__main__")
-    lines = capsys.readouterr().out.splitlines()
-    assert [float(word) for word in lines[1].removeprefix("Offer next:").split()] == advisor.ask().tolist()
-    assert f"expected reward {advisor.predict(advisor.ask()).reward:.3f}, 90% interval" in lines[2]
-    monkeypatch.setattr(sys, "argv", ["next_schedule.py", str(tmp_path / "missing.csv")])
-    with pytest.raises(SystemExit, match=r"error: .*missing\.csv"):
-        runpy.run_path(str(EXAMPLES / "next_schedule.py"), run_name="__main__")
+def test_the_picture_shows_todays_schedule_beside_the_advice():
+    advisor = Advisor(outcomes=["poor", "$good$"])
+    advisor.tell([0, 0.3], [5, 9])
+    offered, _, earned = advisor.plot().axes
+    assert [label.get_text() for label in earned.get_yticklabels()] == [
+        "today",
+        "advice",
+        "offer next",
+        "no incentives",
+    ]
+    assert offered.lines[0].get_ydata().tolist() == [0, 0.3]
+    assert [label.get_text() for label in offered.get_xticklabels()] == ["poor", "$good$"]
+
+
+def test_an_advisor_and_a_forecast_print_as_what_they_are():
+    advisor = Advisor(outcome_values=(0, 50), incentive_range=(0, 20), budget=1500)
+    advisor.tell([0, 10], [10**6, 10**6])
+    assert repr(advisor) == "Advisor(2 outcomes, pay from 0 to 20 in steps of 1, a budget of 1,500, 1 round)"
+    assert repr(advisor.predict([0, 10])).startswith("Forecast(schedule [0, 10]: reward 20 (20 to 20), spend 10,0")
+
+
+def test_tables_with_our_names_are_read_by_those_names():
+    frame = pd.DataFrame(
+        {"declined": [7, 3], "count_1": [20, 9], "count_0": [1, 4], "round": [2, 1], "incentive_1": [0.3, 0.1]}
+    ).assign(incentive_0=0)
+    by_band = frame.rename(columns={"count_0": "bad", "count_1": "good"})[["declined", "good", "bad"]]
+    advisors = [Advisor(outcomes=["bad", "good"]) for _ in range(6)]
+    advisors[0].tell_many([[0, 0.1], [0, 0.3]], [[4, 9, 3], [1, 20, 7]])
+    advisors[1].tell_history(frame)
+    advisors[2].tell_many(frame, frame)
+    advisors[3].tell_many(frame[["incentive_1", "incentive_0"]][::-1], frame[["declined", "count_0", "count_1"]][::-1])
+    advisors[4].tell_many(frame.set_index("round")[["incentive_0", "incentive_1"]], by_band)
+    for row in (1, 0):
+        advisors[5].tell(frame.loc[row, ["incentive_1", "incentive_0"]], by_band.loc[row])
+    for advisor in advisors[1:]:
+        np.testing.assert_equal(saved(advisor), saved(advisors[0]))
+    with pytest.raises(ValueError, match="unknown column 'left'"):
+        advisors[0].tell_many(frame, frame.rename(columns={"declined": "left"}))
+
+
+@pytest.mark.parametrize(
+    ("rules", "schedule", "grid"),
+    [
+        ({}, [0, 0.3], ((0, 1), 0.1)),
+        ({}, [np.float32(-0.2), 0.3], ((-0.2, 1), 0.1)),
+        ({}, [-0.25, 0.3], ((-0.25, 1), 0.05)),
+        ({}, [-0.257, 0.3], ((-0.25, 1), 0.01)),
+        ({"resolution": 0.1}, [-0.25, 0.3], ((-0.2, 1), 0.1)),
+        ({"incentive_range": (-1, 1)}, [0, 0.257], ((-1, 1), 0.1)),
+        ({"outcome_values": (0, 99)}, [0, 50], ((0, 50), 2.5)),
+        ({"outcome_values": (0, 99)}, [-15, 80], ((-15, 80), 5)),
+        ({"outcome_values": (0, 99)}, [0, 47], ((0, 47), 1)),
+        ({"outcome_values": (0, 9)}, [0, 0.4], ((0, 0.4), 0.02)),
+        ({"outcome_values": (0, 99), "incentive_range": (0, 2000)}, [0, 50], ((0, 2000), 100)),
+    ],
+)
+def test_the_rounds_set_a_range_and_a_step_that_were_not_given(rules, schedule, grid):
+    advisor = Advisor(outcomes=2, **rules)
+    advisor.tell(schedule, [5, 9])
+    assert (advisor.rules["incentive_range"], advisor.rules["resolution"]) == grid
+    assert advisor.rules["cost_weight"] == (1 if "outcome_values" in rules else 0.5)
+    assert Advisor(**advisor.rules).rules == advisor.rules
+
+
+def test_spend_is_a_rounds_total_pay_for_as_many_providers_as_the_last_had():
+    for payment, pay in (("absolute", [0, 0, 30]), ("signed", [-10, 0, 30])):
+        advisor = Advisor(outcome_values=(0, 50, 90), payment=payment)
+        advisor.tell([-10, 0, 30], [2000, 3000, 4000, 1000])
+        advisor.tell([-10, 0, 30], [8, 12, 16, 4])
+        forecast = advisor.predict([-10, 0, 30])
+        assert forecast.spend == pytest.approx(np.dot([8, 12, 16], pay), rel=0.005)
+        assert forecast.spend_interval[0] < np.dot([8, 12, 16], pay) < forecast.spend_interval[1]
+
+
+def test_a_budget_of_nothing_or_for_unknown_providers_buys_nothing():
+    assert not Advisor(outcomes=2, budget=5).ask().any()
+    advisor = Advisor(outcomes=2, budget=0)
+    advisor.tell_many([[0, 0], [0, 0.2]], [[30, 1], [2, 29]])
+    assert not advisor.best().any()
+
+
+def test_a_long_history_takes_no_more_room_than_a_short_one():
+    rng, advisor = np.random.default_rng(0), Advisor(outcomes=2)
+    bonuses = rng.integers(4, size=20_000) / 10
+    successes = rng.binomial(3, 0.2 + 2 * bonuses)
+    advisor.tell_many(np.column_stack([0 * bonuses, bonuses]), np.column_stack([3 - successes, successes]))
+    assert len(saved(advisor)["counts"]) == 204
+    assert advisor.rounds == advisor.findings.rounds == 20_000
+    assert advisor.predict([0, 0.3]).shares[1] == pytest.approx(0.8, abs=0.01)

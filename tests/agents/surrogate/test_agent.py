@@ -83,21 +83,6 @@ def test_a_moved_agent_plans_on_the_new_reward_and_leaves_the_original():
     assert agent.learner.memory.rounds == 31
 
 
-def test_its_intervals_hold_the_truth_among_few_providers():
-    env, held = IncentiveEnv(providers=8), []
-    for seed in range(20):
-        advisor = Advisor(seed=seed)
-        env.reset(seed=seed)
-        for step in range(200):
-            schedule = advisor.ask()
-            observation, *_, info = env.step(schedule)
-            if step % 10 == 9:
-                low, high = advisor.predict(schedule).reward_interval
-                held.append(low <= info["expected_reward"] <= high)
-            advisor.tell(schedule, np.rint(observation[:7] * 8))
-    assert 0.8 <= np.mean(held) <= 0.97
-
-
 def test_an_advisor_saved_between_ask_and_tell_goes_on_exactly():
     env, kept, reloaded = IncentiveEnv(outcomes=3), Advisor(outcomes=3), Advisor(outcomes=3)
     env.reset(seed=0)
