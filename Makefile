@@ -34,8 +34,12 @@ bench: .venv/test.stamp
 	$(BIN)/python benchmarks/quality.py
 	$(BIN)/python benchmarks/ppo_share.py
 
+# It goes on with the run in this folder, if there is one. Delete the folder to measure afresh.
+RESULTS ?= runs/results
+
 results: .venv/train.stamp
-	$(BIN)/python train.py --config benchmarks/results.toml $(ARGS)
+	$(BIN)/python train.py --config benchmarks/results.toml --out $(RESULTS) $(if $(wildcard $(RESULTS)/run.json),--resume) $(ARGS)
+	$(BIN)/python benchmarks/results_page.py $(RESULTS) docs/results.md
 
 include plugins.mk
 

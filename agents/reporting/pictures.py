@@ -67,7 +67,7 @@ def _learning_curves(picture: Picture, curves: list[Curve]) -> Figure:
     if trainings:
         left, right = figure.subplots(1, 2, width_ratios=(3, 2))
         for curve in trainings:
-            _line(left, curve, marker=".")
+            _line(left, curve, len(trainings), marker=".")
         left.set(xlabel="training steps", ylabel=trainings[0].name, xlim=(0, None))
         left.xaxis.set_major_formatter(EngFormatter(sep=""))
         left.grid()
@@ -93,7 +93,7 @@ def _regret(picture: Picture, curves: list[Curve]) -> Figure:
     figure, keys = Figure(figsize=(_WIDTH, 4)), dict[str, Any]()
     panels = figure.subplots(1, len(groups), squeeze=False)[0]
     for axes, group, label in zip(panels, groups, ("regret so far", "the lower curves, enlarged"), strict=False):
-        keys |= {curve.owner.title: _line(axes, curve) for curve in group}
+        keys |= {curve.owner.title: _line(axes, curve, len(group)) for curve in group}
         axes.set(xlabel="step", ylabel=label, xlim=(0, None))
         axes.yaxis.set_major_formatter("{x:,.10g}")
         axes.grid()
@@ -110,7 +110,7 @@ def _papers_figure(picture: Picture, curves: list[Curve]) -> Figure:
     rows = figure.subplots(len(agents), 2, sharex=True, sharey="col", squeeze=False)
     outcomes, keys = _outcomes(arguments, _MOST_OUTCOME_LINES), dict[str, Any]()
     for (left, right), (title, (performance, *incentives)) in zip(rows, agents.items(), strict=True):
-        _line(left, performance, linewidth=1)
+        _line(left, performance, color="C0", linewidth=1)
         left.axhline(arguments.values[-1], color="0.4", linestyle="--", linewidth=1)  # the most that it can be
         left.update_datalim([(0, 0)])
         left.set_ylabel(f"{_wrapped(title)}\n{performance.name}")
@@ -174,10 +174,11 @@ def _optimum(axes: Axes, curve: Curve, arguments: Arguments) -> dict[str, Any]:
     return keys
 
 
-def _line(axes: Axes, curve: Curve, **style: Any) -> Any:
+def _line(axes: Axes, curve: Curve, among: int = 1, **style: Any) -> Any:
+    """The more curves that it is `among`, the fainter its band."""
     style = {"color": _colour(curve.owner)} | style
     if curve.band:
-        axes.fill_between(curve.steps, *curve.band, color=style["color"], alpha=0.15, linewidth=0)
+        axes.fill_between(curve.steps, *curve.band, color=style["color"], alpha=min(0.15, 0.75 / among), linewidth=0)
     return axes.plot(curve.steps, curve.values, **style)[0]
 
 

@@ -39,9 +39,11 @@ def interval_sheets(summaries: Summaries, swept: list[str]) -> dict[str, bytes]:
     return {"summary.csv": csv_bytes(_summary_rows(summaries, swept)), "differences.csv": csv_bytes(_leads(summaries))}
 
 
-def curve_sheet(pictures: Iterable[Picture], swept: list[str]) -> bytes:
-    """`curves.csv`, with a row for each point of each curve."""
-    return csv_bytes(row for picture in pictures for curve in picture.curves for row in _points(picture, curve, swept))
+def curve_sheet(pictures: Iterable[Picture], swept: list[str]) -> Iterator[bytes]:
+    """`curves.csv`, with a row for each point of each curve. A sweep's is large, so it comes a picture at a time."""
+    for place, picture in enumerate(pictures):
+        sheet = csv_bytes(row for curve in picture.curves for row in _points(picture, curve, swept))
+        yield sheet.partition(b"\n")[2] if place else sheet
 
 
 def _points(picture: Picture, curve: Curve, swept: list[str]) -> Iterator[Row]:

@@ -3,7 +3,7 @@
 import json
 import platform
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from importlib import metadata
@@ -21,7 +21,7 @@ from incentive_env.agents.runs.jobs import Finished
 from incentive_env.agents.runs.resolved import Resolved
 from incentive_env.agents.runs.tasks import Failed
 from incentive_env.agents.runs.user_code import Code
-from incentive_env.support.storage import load_arrays, save_arrays, write_whole
+from incentive_env.support.storage import load_arrays, save_arrays, write_whole, written_whole
 
 CONFIG = "config.toml"
 FORMAT_VERSION = 1
@@ -118,21 +118,29 @@ class RunFolder:
         return folder
 
     def publish(self, files: Mapping[str, bytes], under: str = "") -> None:
-        """Write sheets or pictures, less any that are empty. One that another program has locked gets a stand-in."""
+        """Write sheets or pictures, less any that are empty."""
         for name, content in files.items():
-            if not content:
-                continue
-            path = self.path / under / name
-            beside = path.with_suffix(f".new{path.suffix}")
-            try:
-                write_whole(path, content)
-            except PermissionError:
-                write_whole(beside, content)
-                self.written_beside[path] = beside
-            else:
-                self.written_beside.pop(path, None)
-                with suppress(OSError):
-                    beside.unlink()
+            if content:
+                self.publish_in_parts(Path(under, name), [content].__iter__)
+
+    def publish_in_parts(self, name: Path, parts: Callable[[], Iterable[bytes]]) -> None:
+        """A file that another program has locked gets a stand-in."""
+
+        def write(path: Path) -> None:
+            with written_whole(path) as file:
+                file.writelines(parts())
+
+        path = self.path / name
+        beside = path.with_suffix(f".new{path.suffix}")
+        try:
+            write(path)
+        except PermissionError:
+            write(beside)
+            self.written_beside[path] = beside
+        else:
+            self.written_beside.pop(path, None)
+            with suppress(OSError):
+                beside.unlink()
 
     def _agent_path(self, job: str) -> Path:
         return self.path / "agents" / f"{job}.npz"

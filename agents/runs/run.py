@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import closing
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from rich.console import Console
@@ -98,11 +99,12 @@ def _conclude(plan: Plan, folder: RunFolder, summaries: Summaries, runner: Runne
 
     def drawings() -> Iterator[Drawing]:
         for variant, group in summaries.items():
-            # The episode takes longest to draw, so it goes first.
+            # By name, which puts the slowest to draw, the episode, first.
             for picture in sorted(pictures_of(variant, group, config.split), key=lambda each: each.name):
                 pictures[name := f"{file_name(variant.labels)}/{picture.name}"] = picture
                 yield Drawing(name, picture)
-        folder.publish({"curves.csv": curve_sheet(pictures.values(), swept)})  # The workers are still drawing.
+        # The workers are still drawing.
+        folder.publish_in_parts(Path("curves.csv"), lambda: curve_sheet(pictures.values(), swept))
 
     folder.publish(interval_sheets(summaries, swept) | {"summary.tex": summary_table(summaries)})
     total = sum(4 if group[0].has_regrets else 3 for group in summaries.values())

@@ -8,7 +8,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 from unittest.mock import patch
@@ -76,13 +76,11 @@ def _context(modules: Iterable[str]) -> Any:
 
 @contextmanager
 def _starting(variables: dict[str, str]) -> Iterator[None]:
-    """A process that starts here has these environment variables, and leaves Ctrl-C to this one."""
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        with patch.dict(os.environ, _SAFE_PATH | variables):
-            yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    """A process that starts here has these environment variables, and ignores Ctrl-C until it is ready for it."""
+    with ExitStack() as stack, patch.dict(os.environ, _SAFE_PATH | variables):
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        yield
 
 
 class _Worker:
