@@ -21,9 +21,9 @@ from incentive_env.agents.runs.earlier_runs import (
     with_agents_market,
 )
 from incentive_env.agents.runs.folder import CONFIG, RunFolder, has_run, new_run_path
-from incentive_env.agents.runs.imports import importing
 from incentive_env.agents.runs.monitor import Monitor, tensorboard_writer
 from incentive_env.agents.runs.plan import Plan, make_plan
+from incentive_env.agents.runs.preload import importing
 from incentive_env.agents.runs.resolved import resolve
 from incentive_env.agents.runs.run import run
 from incentive_env.agents.runs.tasks import Runner, in_this_process

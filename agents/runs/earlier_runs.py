@@ -109,24 +109,23 @@ def _market(settings: RunConfig, earlier: RunConfig, folder: Path) -> tuple[dict
 
 def _giving_way(earlier: dict[str, Any], settings: RunConfig) -> dict[str, Any]:
     """An earlier run's `[env]`, less what would stand in the way of new arguments, as a preset's defaults give way."""
-    new = {key: [value] for key, value in settings.env.items()} | {
-        key: settings.sweep[key] for key in settings.market_keys
-    }
+    new = {key: [value] for key, value in settings.env.items()}
+    new |= {key: settings.sweep[key] for key in settings.market_keys}
     if not new.keys() - {"id", "env"}:
         return earlier
-    # The run's config spells out its defaults too, which would now count as given.
     defaults = Arguments.parse({"preset": preset_of(earlier.get("id", IDS["standards"]))}).resolved()
-    is_sweep = "id" not in earlier
-    kept = {key: value for key, value in earlier.items() if is_sweep or not np.array_equal(value, defaults.get(key))}
+    dropped = set[str]()
+    if "id" in earlier:  # Its config spells out that id's defaults, which would now count as given.
+        dropped |= {key for key in earlier.keys() & defaults.keys() if np.array_equal(earlier[key], defaults[key])}
     for key, values in new.items():
-        rivals = [*REPLACES.get(key, ()), *(other for other, replaced in REPLACES.items() if key in replaced)]
-        for rival in rivals if any(map(is_on, values)) else ():
-            kept.pop(rival, None)
-    for switches, settings_of_theirs in ((LADDERS, ("rungs", "pace")), (TRAITS, ("shift_rate",))):
+        if any(map(is_on, values)):
+            dropped |= {*REPLACES.get(key, ()), *(other for other, replaced in REPLACES.items() if key in replaced)}
+    for switches, their_settings in ((LADDERS, {"rungs", "pace"}), (TRAITS, {"shift_rate"})):
         choices = [new.get(name, [earlier.get(name, defaults[name])]) for name in switches]
-        if new.keys() & switches and not any(all(map(is_on, values)) for values in choices):
-            kept = {key: value for key, value in kept.items() if key not in settings_of_theirs}
-    return kept
+        is_one_always_on = any(all(map(is_on, values)) for values in choices)
+        if new.keys() & switches and not is_one_always_on:
+            dropped |= their_settings
+    return {key: value for key, value in earlier.items() if key not in dropped}
 
 
 def _presets(config: RunConfig) -> list[str]:

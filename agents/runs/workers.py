@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 from unittest.mock import patch
 
-from incentive_env.agents.runs.imports import PRELOAD
+from incentive_env.agents.runs.preload import PRELOAD
 from incentive_env.agents.runs.tasks import POLL_SECONDS, Failed, Logged, Notify, Outcomes, Progress, Task, attempt
 
 # Python would look in the current folder, which may be a stranger's run, for the first modules that it imports.

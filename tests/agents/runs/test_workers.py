@@ -142,7 +142,7 @@ def test_a_ray_cluster_whose_workers_cannot_import_the_users_files(study, with_o
         assert address.startswith("127.0.0.1:")
         finish(start(study, tmp_path / "run", f"--ray {address} --tensorboard", env=environment))
     assert numbers(tmp_path / "run") == with_one_job
-    assert len(list((tmp_path / "run/tensorboard").iterdir())) == 8
+    assert len(list((tmp_path / "run/tensorboard").iterdir())) == 7  # The oracle is played once.
 
 
 def test_an_address_where_no_cluster_runs_is_refused(study, tmp_path):
