@@ -71,7 +71,7 @@ def kind_row(name: str, kind: Kind, seeds: range) -> str:
     means = table.mean()
     if "budget" in kind.rules:
         name += f" (spent at most {table['spend'].max():.0%} of it)"
-    against_logged = "| " if np.isnan(means["gain"]) else f"{means['worse']:.0%} | {means['gain']:+.3f}"
+    against_logged = "|" if table["gain"].isna().any() else f"{means['worse']:.0%} | {means['gain']:+.3f}"
     intervals = f"{means['held']:.0%} | {table['width'].median():.3f} | {means['held at zero']:.0%}"
     return f"| {name} | {intervals} | {against_logged} | {np.mean(distances):.3f} |"
 
