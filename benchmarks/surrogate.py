@@ -1,6 +1,6 @@
-"""The surrogate learner from a cold start: its regret against `cmaes` and `tabular`, its intervals, and its cost.
+"""The surrogate learner from a cold start: its regret against the baselines', and its cost.
 
-python benchmarks/surrogate.py [--episodes N] [--parts presets untuned cost]
+python benchmarks/surrogate.py [--episodes N] [--parts presets untuned contracts cost]
 """
 
 import argparse
@@ -8,22 +8,19 @@ import copy
 import itertools
 import time
 import tracemalloc
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from incentive_env.agents import Advisor, Evaluation, Forecast
-from incentive_env.agents.episodes import Episode, held_out, stretches
+from incentive_env.agents import Agent, Evaluation, train
+from incentive_env.agents.episodes import held_out
 from incentive_env.agents.evaluation.api import as_agent
 from incentive_env.agents.evaluation.play import play
 from incentive_env.agents.evaluation.scores import ratio_interval
-from incentive_env.agents.surrogate.agent import SurrogateAgent
-from incentive_env.agents.surrogate.forecast import forecast
 from incentive_env.env import IncentiveEnv
-from incentive_env.model.arguments import Arguments
 from incentive_env.model.presets import IDS
 
-CHECK_EVERY = 20  # steps between two checks of an interval
+PRESET_EPISODES, OTHER_EPISODES = 300, 30
 LONG_RUN, SECTIONS = 100_000, 5
 
 _GRID = np.linspace(-1, 1, 21)
@@ -51,48 +48,50 @@ UNTUNED = {
     },
 }
 
+# Variations on Contracts. Each was fixed before it was first played, and only the last two were then used for tuning.
+CONTRACTS = {
+    "costs from 0.1 to 0.5": {"cost_scale": (0.1, 0.5)},
+    "costs up to 2": {"cost_scale": (0, 2)},
+    "low effort may succeed": {"outcome_probs": [[0.7, 0.3], [0.1, 0.9]], "cost_scale": (0, 0.5)},
+    "the third of five outcomes shows effort": {
+        "outcome_values": (0, 0.2, 0.7, 0.8, 1),
+        "outcome_probs": [[0.45, 0.3, 0.05, 0.1, 0.1], [0.1, 0.1, 0.5, 0.15, 0.15]],
+        "cost_scale": (0, 0.3),
+        "resolution": 0.1,
+    },
+    "one provider, three efforts": {
+        "outcome_values": (0, 1, 7),
+        "outcome_probs": [[1, 0, 0], [0, 1 / 2, 1 / 2], [0, 1 / 6, 5 / 6]],
+        "costs": [[0, 1, 2]],
+        "incentive_range": (0, 7),
+        "resolution": 0.1,
+    },
+    "ten arrivals a round": {"arrivals": 10, "horizon": 500},
+    "four outcomes, worth up to 40": {
+        "outcome_values": (0, 5, 10, 40),
+        "outcome_probs": [[0.6, 0.3, 0.1, 0.0], [0.2, 0.3, 0.3, 0.2], [0.05, 0.15, 0.3, 0.5]],
+        "cost_scale": (0, 20),
+        "incentive_range": (0, 40),
+        "resolution": 2,
+    },
+    "a middle outcome shows effort": {
+        "outcome_values": (0, 0.8, 1),
+        "outcome_probs": [[0.7, 0.05, 0.25], [0.1, 0.65, 0.25]],
+        "cost_scale": (0, 0.4),
+        "resolution": 0.05,
+    },
+}
 
-class Forecasting(SurrogateAgent):
-    """Plays as `surrogate` does, and before some steps notes its forecast for the schedule that it is about to play."""
 
-    notes: ClassVar[list[dict[int, Forecast]]] = []  # by episode and step; each episode is played by another copy
-
-    def reset(self, observation: Any) -> None:
-        super().reset(observation)
-        self.step = 0
-        self.notes.append({})
-
-    def act(self, observation: Any) -> np.ndarray:
-        action = super().act(observation)
-        if (self.step + len(self.notes)) % CHECK_EVERY == 0:  # staggered, so that every step has the same weight
-            self.notes[-1][self.step] = forecast(self.problem, self.learner.fit, self.learner.offer, 0.9)
-        self.step += 1
-        return action
-
-
-def coverage(arguments: Arguments, episodes: list[Episode]) -> tuple[float, float]:
-    """The share of noted intervals that held the true expected reward: over all steps, and over the first 100."""
-    env, checks = IncentiveEnv(**arguments.resolved()), []
-    for episode, notes in zip(episodes, Forecasting.notes, strict=True):
-        markets = [market for market, length in stretches(env, episode.seed) for _ in range(length)]
-        for step, noted in notes.items():
-            low, high = noted.reward_interval
-            checks.append((step, low <= markets[step].expected_reward(noted.schedule) <= high))
-    steps, held = np.array(checks).T
-    return held.mean(), held[steps < 100].mean()
-
-
-def compare(title: str, env: str, given: dict[str, Any], count: int) -> None:
-    Forecasting.notes.clear()
-    agent, arguments = as_agent(Forecasting, env, given)
-    episodes = list(held_out(arguments, "test", count))
+def compare(title: str, preset: str, given: dict[str, Any], rivals: tuple[str, str], count: int | None) -> None:
+    agent, arguments = as_agent("surrogate", IDS[preset], given)
+    episodes = held_out(arguments, "test", count or (OTHER_EPISODES if given else PRESET_EPISODES))
     ours = play(agent, arguments, episodes)
     cells = [title, regret_of(ours), f"{ours.score:.3f}"]
-    for name in ("cmaes", "tabular"):
-        theirs = play(*as_agent(name, env, given), episodes)
+    for name in rivals:
+        theirs = play(*as_agent(name, IDS[preset], given), episodes)
         low, high = ratio_interval(theirs.regrets[None], ours.regrets)
         cells += [regret_of(theirs), f"{theirs.regret / ours.regret:.1f}× ({low:.1f} to {high:.1f})"]
-    cells += [f"{share:.0%}" for share in coverage(arguments, episodes)]
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
@@ -100,10 +99,10 @@ def regret_of(evaluation: Evaluation) -> str:
     return f"{evaluation.regret:.1f} ± {evaluation.regrets.std(ddof=1) / len(evaluation.regrets) ** 0.5:.1f}"
 
 
-def held_bytes(advisor: Advisor) -> int:
-    """All that an advisor holds, measured as what a deep copy of it allocates."""
+def held_bytes(agent: Agent) -> int:
+    """All that an agent holds, measured as what a deep copy of it allocates."""
     tracemalloc.start()
-    twin = copy.deepcopy(advisor)
+    twin = copy.deepcopy(agent)
     size = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     del twin
@@ -111,22 +110,23 @@ def held_bytes(advisor: Advisor) -> int:
 
 
 def long_run(preset: str) -> None:
-    """CPU time in `ask` and `tell`, input checks included, and the most memory held, in each section of one market."""
+    """CPU time in `act` and `learn`, and the most memory held, in each section of one market."""
     env = IncentiveEnv(preset=preset, horizon=LONG_RUN)
-    advisor, cells = Advisor(cost_weight=env.arguments.cost_weight), []
-    env.reset(seed=0)
+    agent, cells = train("surrogate", IDS[preset]), []
+    observation, _ = env.reset(seed=0)
+    agent.reset(observation)
     for _ in range(SECTIONS):
         seconds, most = 0.0, 0
         for step in range(LONG_RUN // SECTIONS):
             start = time.process_time()
-            schedule = advisor.ask()
+            action = agent.act(observation)
             seconds += time.process_time() - start
-            counts = np.rint(env.step(schedule)[0][: len(schedule)] * env.arguments.providers)
+            last, (observation, reward, *_) = observation, env.step(action)
             start = time.process_time()
-            advisor.tell(schedule, counts)
+            agent.learn(last, action, reward, observation)
             seconds += time.process_time() - start
             if step % 500 == 0:
-                most = max(most, held_bytes(advisor))
+                most = max(most, held_bytes(agent))
         cells.append(f"{1000 * seconds * SECTIONS / LONG_RUN:.2f} ms, {most / 1000:.0f} kB")
     print(f"| {preset.title()} | {' | '.join(cells)} |", flush=True)
 
@@ -136,28 +136,28 @@ def print_header(*names: str) -> None:
 
 
 def main() -> None:
-    parts = ["presets", "untuned", "cost"]
+    markets = {
+        "presets": [(preset.title(), preset, {}) for preset in ("standards", "quality", "drift")],
+        "untuned": [(title, "standards", given) for title, given in UNTUNED.items()],
+        "contracts": [(title, "contracts", given) for title, given in ({"Contracts": {}} | CONTRACTS).items()],
+    }
+    parts = [*markets, "cost"]
     parser = argparse.ArgumentParser(description="Measure the surrogate learner.")
-    parser.add_argument("--episodes", type=int, help="by default 300 for each preset, and 100 for the others")
+    parser.add_argument("--episodes", type=int, help=f"by default {PRESET_EPISODES} for a preset, or {OTHER_EPISODES}")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
-    warm = Advisor()  # Compiling is no part of a step.
-    for _ in range(2):
-        warm.tell(warm.ask(), np.ones(7))
-    markets = {
-        "presets": [(preset.title(), env, {}) for preset, env in IDS.items()],
-        "untuned": [(title, IDS["standards"], given) for title, given in UNTUNED.items()],
-    }
     for part in options.parts:
         if part == "cost":
+            train("surrogate", steps=2)  # Compiling is no part of a step.
             ends = range(0, LONG_RUN + 1, LONG_RUN // SECTIONS)
             print_header("steps", *(f"{start:,} to {end:,}" for start, end in itertools.pairwise(ends)))
             for preset in ("standards", "drift"):
                 long_run(preset)
             continue
-        print_header("market", "regret", "score", "`cmaes`", "ratio", "`tabular`", "ratio", "intervals held", "early")
+        rivals = ("ucb", "thompson") if part == "contracts" else ("cmaes", "tabular")
+        print_header("market", "regret", "score", f"`{rivals[0]}`", "ratio", f"`{rivals[1]}`", "ratio")
         for market in markets[part]:
-            compare(*market, options.episodes or (300 if part == "presets" else 100))
+            compare(*market, rivals, options.episodes)
 
 
 if __name__ == "__main__":

@@ -13,15 +13,14 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import scipy
 from threadpoolctl import ThreadpoolController
 
 from incentive_env.agents.surrogate.memory import Memory
-from incentive_env.agents.surrogate.model import KNOTS, Belief, outcome_table, respond, utility
+from incentive_env.agents.surrogate.model import Belief, respond, whitener
+from incentive_env.agents.surrogate.process import FLOOR, Process, corrected
 from incentive_env.agents.surrogate.shifts import ANSCOMBE, SPREAD_FLOOR
 from incentive_env.model.schedules import even_outcomes
 
-_FLOOR = 0.002  # added to a share under the root, whose slope at 0 would be endless
 _LEAST_NOISE = 0.06  # added to the measured dispersion, which covers performance only
 _LEAST_DISPERSION = 0.01  # for intervals: rounds that repeat exactly do not make a forecast certain
 _STALENESS = 0.003  # the variance that a row gains from each shift that could have passed unnoticed
@@ -30,64 +29,61 @@ _SHIFT_VARIANCE = 0.012  # that an interval gains from each such shift
 _CALIBRATED_PROVIDERS = 100  # the size of the markets on which the intervals' constants were set
 _NOTICE_ROUNDS = 25  # for how long a small shift goes unnoticed
 _PLAN_DOUBT, _INTERVAL_DOUBT = 5e-4, 2e-5  # added to a share, so that an outcome that nobody reached is not certain
-_MOST_STEPS, _SETTLED = 6, 0.5  # of Gauss-Newton, and the gain in chi-square that is not worth another
+_MOST_STEPS = 6  # of Gauss-Newton
+_SETTLED, _NEARLY_SETTLED = 0.5, 4  # gains in chi-square: one that is not worth a step, and one whose step is the last
 _LONGEST_STEP, _CUTS = 2, (1, 0.3, 0.08)  # Parameters are logarithms, so a longer step leaves the linear model behind.
 _LEASH = 6  # prior standard deviations: rounds that fit no market must not cause an overflow
 
-# The process's variance. Each provider responds in jumps, so a market of few lies further from any smooth model.
-_MISFIT, _MISFIT_PER_PROVIDER = 0.002, 0.1
-_ROUGH_PART, _ROUGHNESS = 0.1, 40  # the part of it that stands for those jumps, and how much sooner that part fades
-# How far apart the process takes two schedules to be.
-_GAIN_WEIGHT, _LEAST_GAIN = 1.8, 0.05  # Effort follows the ratio of gains, unless both are too small to move anyone.
-_APPEAL_WEIGHT = 8  # Declining turns on a small change in what the schedule is worth.
-_FELT_WEIGHT, _PAID_WEIGHT = 0.6, 0.3  # The schedule counts a little itself: the table and the utility are estimates.
-
 
 @cache
-def _thread_pools() -> ThreadpoolController:
+def _blas() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  (It has a BLAS of its own, which the controller finds only once it is loaded.)
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
 def one_thread() -> AbstractContextManager[Any]:
     """On matrices this small, BLAS's threads only wait for each other."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+    return _blas().limit(limits=1)
 
 
-def _whitener(covariance: np.ndarray) -> np.ndarray:
-    """The inverse of the lower Cholesky factor."""
-    if not len(covariance):
-        return covariance
-    return scipy.linalg.lapack.dtrtri(np.linalg.cholesky(covariance), lower=True)[0]
+def _squared_lengths(rows: np.ndarray) -> np.ndarray:
+    return (rows * rows).sum(axis=-1)
 
 
 class Fit:
-    """The posterior. Schedules are in units of the largest incentive, and shares have those who decline last."""
+    """The posterior. Schedules are in the model's unit, and shares have those who decline last.
 
-    def __init__(self, memory: Memory, prior: Belief, start: np.ndarray) -> None:
+    `population` is the number of providers that rounds are drawn from, if a round does not hold them all.
+    """
+
+    def __init__(self, memory: Memory, prior: Belief, start: np.ndarray, population: float | None = None) -> None:
         schedules, counts = memory.schedules, memory.counts
         totals = counts.sum(axis=1)
-        self._may_decline, self._providers = memory.seen_declines, memory.providers
+        self._prior, self._may_decline, self._providers = prior, memory.seen_declines, memory.providers
         self._dispersion = memory.dispersion + _LEAST_DISPERSION
-        self._amplitude = _MISFIT + _MISFIT_PER_PROVIDER / memory.providers
-        self._warp, self._table = start, outcome_table(start, schedules.shape[1])
-        self._rise = utility(start, KNOTS[-1:])
-        self._places = self._place(schedules)
+        self._process = Process(schedules, start, population or memory.providers, memory.seen_declines)
         shift_rate = memory.shifts / max(memory.rounds, 1)
-        noise = (_LEAST_NOISE + memory.dispersion) / totals + _STALENESS * shift_rate * (memory.ages + _NOTICE_ROUNDS)
-        noise += _FADING * (shift_rate * memory.ages) ** 2
+        missed = shift_rate * memory.ages  # the shifts that could have passed unnoticed since each row was played
+        noise = (_LEAST_NOISE + memory.dispersion) / totals + (_STALENESS + _FADING * missed) * missed
+        noise += _STALENESS * shift_rate * _NOTICE_ROUNDS + 1e-6 * self._process.variance
         self._unnoticed = _SHIFT_VARIANCE * shift_rate * _NOTICE_ROUNDS
-        self._whiten = _whitener(self._kernel(self._places) + np.diag(noise + 1e-6 * self._amplitude))
-        self._find_mode(schedules, counts / totals[:, None], (_FLOOR + ANSCOMBE / totals)[:, None], prior, start)
+        self._whiten = whitener(self._process.covariances(schedules) + np.diag(noise))
+        self._find_mode(schedules, counts / totals[:, None], (FLOOR + ANSCOMBE / totals)[:, None], prior, start)
 
     @property
     def belief(self) -> Belief:
         return Belief(self.parameters, self._spread.T @ self._spread)
 
+    @property
+    def log_evidence(self) -> float:
+        """How well the prior explains the rounds, for comparing it with another prior on the same rounds."""
+        narrowing = np.log(self._spread.diagonal()).sum() + np.linalg.slogdet(self._prior.precision)[1] / 2
+        return float(narrowing - self._loss / 2)
+
     def shares(self, schedules: np.ndarray) -> np.ndarray:
         modelled, _ = respond(self.parameters, schedules, self._may_decline, False)
-        return self._corrected(modelled, self._kernel(self._place(schedules)))
+        return corrected(modelled, self._process.covariances(schedules) @ self._pulls)
 
     def deviations(self, schedules: np.ndarray, weights: np.ndarray, calibrated: bool = False) -> np.ndarray:
         """Schedules x sums: the standard deviations of sums of shares, whose `weights` are schedules x sums x shares.
@@ -95,21 +91,25 @@ class Fit:
         Planning gains from doubting rare outcomes more than the rounds warrant. The `calibrated` deviations, which are
         for intervals, leave that out, and allow instead for a shift that has not been noticed yet.
         """
-        modelled, gradient = respond(self.parameters, schedules, self._may_decline, True)
-        kernel = self._kernel(self._place(schedules))
-        shares, reach = self._corrected(modelled, kernel), kernel @ self._whiten.T
-        gradient /= np.sqrt(modelled + _FLOOR)[:, :, None]
-        gradient -= (reach @ self._gradient).reshape(gradient.shape)
+        # The slopes at played schedules must cancel below, so all is taken where the fit last took its slopes.
+        parameters, pulls = self._last_linearised
+        modelled, gradient = respond(parameters, schedules, self._may_decline, True)
+        covariances = self._process.covariances(schedules)
+        shares, reach = corrected(modelled, covariances @ pulls), covariances @ self._whiten.T
         # Shares add up to 1, so only a weight's distance from the mean weight matters.
         doubt = _INTERVAL_DOUBT if calibrated else _PLAN_DOUBT
         by_root = (weights - weights @ shares[:, :, None]) * np.sqrt(shares + doubt)[:, None]
-        of_model = (by_root @ gradient).reshape(-1, len(self.parameters)) @ self._spread.T
-        of_process = (by_root**2).sum(axis=2) * (self._amplitude - (reach**2).sum(axis=1)).clip(0)[:, None]
-        variances = (of_model**2).sum(axis=1).reshape(of_process.shape) + of_process
+        # What a parameter moves, less what the process moves back to stay with the rounds that were seen.
+        by_parameter = (by_root / np.sqrt(modelled + FLOOR)[:, None]) @ gradient
+        by_row = reach[:, None, :, None] * by_root[:, :, None]
+        by_parameter -= (by_row.reshape(by_root[..., 0].size, -1) @ self._rows).reshape(by_parameter.shape)
+        of_model, lengths = by_parameter @ self._spread.T, _squared_lengths(by_root)
+        of_process = np.maximum(self._process.variance - _squared_lengths(reach), 0)
+        variances = _squared_lengths(of_model) + lengths * of_process[:, None]
         if calibrated:
             measured_part = self._dispersion / (self._dispersion + 1.5 * _LEAST_NOISE)
             variances *= measured_part * self._understatement(shares)[:, None]
-            variances += self._unnoticed * (by_root**2).sum(axis=2)
+            variances += self._unnoticed * lengths
         return np.sqrt(variances)
 
     def _understatement(self, shares: np.ndarray) -> np.ndarray:
@@ -124,51 +124,30 @@ class Fit:
     ) -> None:
         """Gauss-Newton, with steps that are cut until they help."""
         target, size = 2 * np.sqrt(observed + floors), len(start)
-        root = _whitener(prior.covariance)
-        precision = root.T @ root
-        leash = _LEASH * np.sqrt(prior.covariance.diagonal())
 
-        def assess(parameters: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-            shares, gradient = respond(parameters, schedules, self._may_decline, True)
-            roots = np.sqrt(shares + floors)
-            misfit, offset = self._whiten @ (target - 2 * roots), root @ (parameters - prior.mean)
-            gradient /= roots[:, :, None]
-            return np.vdot(misfit, misfit) + offset @ offset, misfit, gradient
+        def assess(parameters: np.ndarray, shares: np.ndarray) -> tuple[float, np.ndarray]:
+            misfit, offset = self._whiten @ (target - 2 * np.sqrt(shares + floors)), parameters - prior.mean
+            return np.vdot(misfit, misfit) + offset @ prior.precision @ offset, misfit
 
         parameters = start
-        loss, misfit, gradient = assess(parameters)
-        for remaining in range(_MOST_STEPS, -1, -1):
-            self._gradient = self._whiten @ gradient.reshape(len(schedules), observed.shape[1] * size)
-            rows = self._gradient.reshape(-1, size)
-            self._spread = _whitener(rows.T @ rows + precision)
-            pull = self._spread @ (misfit.ravel() @ rows - precision @ (parameters - prior.mean))
-            if not remaining or pull @ pull < _SETTLED:
+        for _ in range(_MOST_STEPS):
+            shares, gradient = respond(parameters, schedules, self._may_decline, True)
+            loss, misfit = assess(parameters, shares)
+            self._last_linearised = parameters, self._whiten.T @ misfit
+            gradient *= (1 / np.sqrt(shares + floors))[:, :, None]
+            self._rows = (self._whiten @ gradient.reshape(len(schedules), observed.shape[1] * size)).reshape(-1, size)
+            self._spread = whitener(self._rows.T @ self._rows + prior.precision)
+            pull = self._spread @ (misfit.ravel() @ self._rows - prior.precision @ (parameters - prior.mean))
+            if (gain := pull @ pull) < _SETTLED:
                 break
-            step = pull @ self._spread
+            step, leash = pull @ self._spread, _LEASH * np.sqrt(prior.covariance.diagonal())
             step /= max(1, np.abs(step).max() / _LONGEST_STEP)
             for cut in _CUTS:
-                moved = (parameters + cut * step).clip(prior.mean - leash, prior.mean + leash)
-                if (tried := assess(moved))[0] < loss:
-                    parameters, (loss, misfit, gradient) = moved, tried
+                moved = np.minimum(np.maximum(parameters + cut * step, prior.mean - leash), prior.mean + leash)
+                moved_loss, moved_misfit = assess(moved, respond(moved, schedules, self._may_decline, False)[0])
+                if moved_loss < loss:
+                    parameters, loss, misfit = moved, moved_loss, moved_misfit
                     break
-            else:
+            if parameters is not moved or gain < _NEARLY_SETTLED:
                 break
-        self.parameters, self._pulls = parameters, self._whiten.T @ misfit
-
-    def _place(self, schedules: np.ndarray) -> np.ndarray:
-        """Coordinates in which schedules are near if they make the top effort about as much better than the others."""
-        felt = utility(self._warp, schedules) / self._rise
-        values = felt @ self._table.T
-        gains = np.log(np.maximum(values[:, -1:] - values[:, :-1], 0) + _LEAST_GAIN)
-        appeal = values[:, -1:] * self._may_decline
-        itself = (felt + _PAID_WEIGHT * schedules) * (_FELT_WEIGHT / felt.shape[1] ** 0.5)
-        return np.hstack([_GAIN_WEIGHT * gains, _APPEAL_WEIGHT * appeal, itself])
-
-    def _kernel(self, places: np.ndarray) -> np.ndarray:
-        squared = (places**2).sum(axis=1)[:, None] + (self._places**2).sum(axis=1) - 2 * places @ self._places.T
-        return self._amplitude * ((1 - _ROUGH_PART) / (1 + squared) + _ROUGH_PART / (1 + _ROUGHNESS * squared))
-
-    def _corrected(self, modelled: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-        roots = np.maximum(np.sqrt(modelled + _FLOOR) + kernel @ self._pulls / 2, np.sqrt(_FLOOR))
-        shares = np.maximum(roots**2 - _FLOOR, 0) + 1e-12 * modelled
-        return shares / shares.sum(axis=1, keepdims=True)
+        self.parameters, self._loss, self._pulls = parameters, loss, self._whiten.T @ misfit

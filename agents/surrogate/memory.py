@@ -5,9 +5,22 @@ from typing import Self
 
 import numpy as np
 
+from incentive_env.support.compiler.jit import jit
+
 CAPACITY = 100
 _OFTEN = 1000  # rounds: with more than a shift in so many, the market shifts often
 _RECENT_ROUNDS, _RECENT_REPEATS = 20, 100  # that the number of providers, and the dispersion, are averaged over
+
+
+@jit
+def _row_of(schedules: np.ndarray, schedule: np.ndarray) -> int | None:
+    for row in range(len(schedules)):
+        equal = 0
+        for k in range(len(schedule)):
+            equal += schedules[row, k] == schedule[k]
+        if equal == len(schedule):
+            return row
+    return None
 
 
 @dataclass
@@ -38,8 +51,7 @@ class Memory:
         return self.shifts > self.rounds / _OFTEN
 
     def row_of(self, schedule: np.ndarray) -> int | None:
-        rows = (self.schedules == schedule).all(axis=1).nonzero()[0]
-        return int(rows[0]) if len(rows) else None
+        return _row_of(self.schedules, schedule)
 
     def add(self, schedule: np.ndarray, counts: np.ndarray) -> None:
         self.rounds += 1

@@ -13,11 +13,13 @@ cost, and reach an outcome by that effort's row of a table. Some may decline ins
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
+import scipy
 
 from incentive_env.model.schedules import even_outcomes
+from incentive_env.support.compiler.entry import inlined
 from incentive_env.support.compiler.jit import jit
 
 # Incentives are in units of the largest on the grid. The pieces are short near 0, where cheap schedules differ.
@@ -29,6 +31,13 @@ _GROUPS = 2  # The lower and the higher powers have bands of their own.
 _CORRECTION_KNOTS = 7
 _EVERYONE = 8.0  # the logarithm of a hazard at which everyone climbs
 
+# The belief about money. Its means are logarithms.
+_MONEY_SLOPE, _MONEY_BENDING = 0.1, 0.06  # The largest pay moves most providers, and the utility hardly bends.
+_THICKENING, _THICKEST = 0.9, 2.5  # Each band is denser than the last, so that some finite pay moves everyone.
+_ONE_PROVIDERS_SHAPE = 2.5  # The fewer the providers, the more the response is one sharp step.
+_MONEY_POWER = -0.3  # Contract markets have few efforts, so providers mostly skip those in between.
+_FREER_PEAK, _FREER_TABLE = 1.5, 3.5  # factors on deviations, which let the table take any form
+
 # Where each parameter stands. The logarithms of the utility's slopes come first, then those of the bands' densities.
 PIECES = len(KNOTS) - 1
 SHAPE, POWER, SPREAD = PIECES + _BANDS * _GROUPS + np.arange(3)  # of the costs, as logarithms
@@ -37,6 +46,17 @@ LOW, HIGH, BEND, SHARP, SHARP_TREND, CORRECTIONS = JOIN_EFFORT + 1 + np.arange(6
 
 # The outer pieces go on for ever, since a past schedule may lie outside today's range.
 _PIECE_ENDS = np.array([-np.inf, *KNOTS[1:-1], np.inf])
+_PIECE_STARTS = np.where(KNOTS[:-1] >= 0, KNOTS[:-1], KNOTS[1:])  # the end of each that is nearer 0
+
+
+def whitener(covariance: np.ndarray) -> np.ndarray:
+    """The inverse of the lower Cholesky factor."""
+    if not len(covariance):
+        return covariance
+    factor, failed = scipy.linalg.lapack.dpotrf(covariance, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("a covariance must be positive definite")
+    return scipy.linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,11 @@ class Belief:
 
     mean: np.ndarray
     covariance: np.ndarray
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        root = whitener(self.covariance)
+        return root.T @ root
 
 
 @lru_cache(maxsize=8)
@@ -92,6 +117,22 @@ def first_belief(outcomes: int) -> Belief:
     return Belief(np.concatenate([1.8 - 4 * abs(middles), band_means, means, np.zeros(corrections)]), covariance)
 
 
+@lru_cache(maxsize=8)
+def money_belief(outcomes: int, providers: int, any_table: bool = False) -> Belief:
+    """Before any round, where incentives are money: each unit counts about the same, and costs have a highest value."""
+    first = first_belief(outcomes)
+    mean, covariance = first.mean.copy(), first.covariance.copy()
+    mean[:PIECES], covariance[:PIECES, :PIECES] = _MONEY_SLOPE, 1 + _MONEY_BENDING**2 * covariance[:PIECES, :PIECES]
+    mean[PIECES:SHAPE] = np.minimum(_THICKENING * np.tile(np.arange(_BANDS), _GROUPS), _THICKEST)
+    covariance[PIECES:SHAPE, PIECES:SHAPE] *= 2  # Where that highest value lies is not known.
+    mean[SHAPE] += _ONE_PROVIDERS_SHAPE / providers**0.5
+    mean[POWER] = _MONEY_POWER
+    if any_table:
+        covariance[HIGH, HIGH] *= _FREER_PEAK**2
+        covariance[CORRECTIONS:, CORRECTIONS:] *= _FREER_TABLE**2
+    return Belief(mean, covariance)
+
+
 def loosened(belief: Belief, outcomes: int) -> Belief:
     """What a belief about one market says of the next: it moves part of the way back to the first belief."""
     first = first_belief(outcomes)
@@ -103,11 +144,16 @@ def loosened(belief: Belief, outcomes: int) -> Belief:
     )
 
 
-def utility(parameters: np.ndarray, incentives: np.ndarray) -> np.ndarray:
-    """The utility of incentives from -1 to 1, up to a constant."""
-    rise = np.zeros(len(KNOTS))
-    np.cumsum(np.exp(parameters[:PIECES]) * (KNOTS[1:] - KNOTS[:-1]), out=rise[1:])
-    return np.interp(incentives, KNOTS, rise)
+@jit(error_model="numpy")
+def utility(parameters: np.ndarray, schedules: np.ndarray) -> np.ndarray:
+    """The utility of each incentive in a table of schedules. No incentive has a utility of 0."""
+    felt = np.zeros(schedules.shape)
+    incentives, sums = schedules.ravel(), felt.ravel()
+    for piece in range(PIECES):
+        slope = np.exp(parameters[piece])
+        for i in range(len(sums)):
+            sums[i] += slope * _length_within(piece, incentives[i])
+    return felt
 
 
 def outcome_table(parameters: np.ndarray, outcomes: int) -> np.ndarray:
@@ -120,9 +166,10 @@ def respond(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each schedule's shares, with those who decline last; and schedules x shares x parameters of their derivatives."""
     count, outcomes = schedules.shape
-    shares = np.zeros((count, outcomes + 1))
+    shares, felt = np.zeros((count, outcomes + 1)), utility(parameters, schedules)
     gradient = np.zeros((count * with_gradient, outcomes + 1, len(parameters)))
-    _respond(parameters, correction_basis(outcomes), schedules, may_decline, shares, gradient)
+    table, d_table = _outcome_table(parameters, correction_basis(outcomes))
+    _respond(parameters, table, d_table, schedules, felt, may_decline, shares, gradient)
     return shares, gradient
 
 
@@ -160,103 +207,113 @@ def _outcome_table(parameters: np.ndarray, basis: np.ndarray) -> tuple[np.ndarra
     return table, gradient
 
 
-@jit(error_model="numpy")
-def _effort_costs(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Powers x efforts at a scale of 1, and their derivatives by the logarithm of the power."""
-    costs, by_power = np.zeros((len(POWER_SPREAD), len(EFFORTS))), np.zeros((len(POWER_SPREAD), len(EFFORTS)))
-    for g in range(len(POWER_SPREAD)):
-        power = np.exp(parameters[POWER] + np.exp(parameters[SPREAD]) * POWER_SPREAD[g])
-        for j in range(1, len(EFFORTS)):
-            costs[g, j] = EFFORTS[j] ** power
-            by_power[g, j] = costs[g, j] * np.log(EFFORTS[j]) * power
-    return costs, by_power
+@inlined
+def _length_within(piece: int, incentive: float) -> float:
+    """How much of the way from 0 to an incentive lies within a piece of the utility."""
+    return min(max(incentive, _PIECE_ENDS[piece]), _PIECE_ENDS[piece + 1]) - _PIECE_STARTS[piece]
 
 
-@jit(error_model="numpy")
+@inlined
 def _climb(
-    parameters: np.ndarray,
-    costs: np.ndarray,
-    by_power: np.ndarray,
-    densities: np.ndarray,
-    values: np.ndarray,
-    d_values: np.ndarray,
-    mix: np.ndarray,
-    d_mix: np.ndarray,
+    growths: np.ndarray, costs: np.ndarray, values: np.ndarray, mix: np.ndarray, d_mix: np.ndarray, by_value: np.ndarray
 ) -> None:
-    """Fill `mix` with the share of providers at each effort, and `d_mix` with its derivatives if it has columns."""
-    shape, spread, weight = np.exp(parameters[SHAPE]), np.exp(parameters[SPREAD]), 1 / len(costs)
-    mix[:], d_mix[:] = 0.0, 0.0
-    mix[0] = 1.0
-    for g in range(len(costs)):
+    """Add to `mix` the share of providers who move to or from each effort. `growths` are exp(parameters).
+
+    If `d_mix` has columns, add the derivatives by the parameters of cost to it, and those by `values` to `by_value`.
+    """
+    shape, weight = growths[SHAPE], 1 / len(POWER_SPREAD)
+    for g in range(len(POWER_SPREAD)):
         here = 0
         while True:
-            there, slope = here, 1e-9
-            for j in range(here + 1, len(values)):
-                if values[j] - values[here] > slope * (costs[g, j] - costs[g, here]):
-                    there, slope = j, (values[j] - values[here]) / (costs[g, j] - costs[g, here])
+            there, gain, cost = here, 1e-9, 1.0
+            for j in range(here + 1, len(EFFORTS)):
+                if (values[j] - values[here]) * cost > gain * (costs[0, g, j] - costs[0, g, here]):
+                    there, gain, cost = j, values[j] - values[here], costs[0, g, j] - costs[0, g, here]
             if there == here:
                 break
-            exponent = shape * np.log(slope)
+            exponent = shape * np.log(gain / cost)
             if not exponent < _EVERYONE:  # A NaN stops here too, before it becomes an index.
                 exponent = _EVERYONE
             hazard = np.exp(exponent)
-            first = _BANDS * (g * _GROUPS // len(costs))
+            first = PIECES + _BANDS * (g * _GROUPS // len(POWER_SPREAD))
             last = first + min(int(hazard / _BAND_WIDTH), _BANDS - 1)
-            beyond = hazard - (last - first) * _BAND_WIDTH
-            staying = np.exp(-_BAND_WIDTH * densities[first:last].sum() - beyond * densities[last])
-            mix[here] -= weight * (1 - staying)
-            mix[there] += weight * (1 - staying)
+            passed = within = (hazard - (last - first) * _BAND_WIDTH) * growths[last]
+            for band in range(first, last):
+                passed += _BAND_WIDTH * growths[band]
+            staying = weight * np.exp(-passed)
+            mix[here] -= weight - staying
+            mix[there] += weight - staying
             if d_mix.shape[1]:
-                rate = weight * staying * hazard * densities[last]
-                by_value = rate * shape / (values[there] - values[here])
-                by_cost = -rate * shape * (by_power[g, there] - by_power[g, here]) / (costs[g, there] - costs[g, here])
+                rate = staying * hazard * growths[last]
+                by_power = -rate * shape * (costs[1, g, there] - costs[1, g, here]) / cost
                 for j, sign in ((here, -1.0), (there, 1.0)):
-                    for p in range(d_mix.shape[1]):
-                        d_mix[j, p] += sign * by_value * (d_values[there, p] - d_values[here, p])
-                    for b in range(first, last + 1):
-                        width = _BAND_WIDTH if b < last else beyond
-                        d_mix[j, PIECES + b] += sign * weight * staying * densities[b] * width
+                    by_value[j, there] += sign * rate * shape / gain
+                    by_value[j, here] -= sign * rate * shape / gain
+                    for band in range(first, last):
+                        d_mix[j, band] += sign * staying * _BAND_WIDTH * growths[band]
+                    d_mix[j, last] += sign * staying * within
                     d_mix[j, SHAPE] += sign * rate * exponent
-                    d_mix[j, POWER] += sign * by_cost
-                    d_mix[j, SPREAD] += sign * by_cost * spread * POWER_SPREAD[g]
+                    d_mix[j, POWER] += sign * by_power
+                    d_mix[j, SPREAD] += sign * by_power * growths[SPREAD] * POWER_SPREAD[g]
             here = there
 
 
 @jit(error_model="numpy")
 def _respond(
     parameters: np.ndarray,
-    basis: np.ndarray,
+    table: np.ndarray,
+    d_table: np.ndarray,
     schedules: np.ndarray,
+    felt: np.ndarray,
     may_decline: bool,
     shares: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
-    table, d_table = _outcome_table(parameters, basis)
-    costs, by_power = _effort_costs(parameters)
-    efforts, outcomes = table.shape
+    """Fill `shares`, and `gradient` if it has rows. A name that starts with d_ holds derivatives by the parameters."""
+    efforts, outcomes = len(EFFORTS), table.shape[1]
     size = len(parameters) if len(gradient) else 0
-    slopes, join_value = np.exp(parameters[:PIECES]), np.exp(parameters[JOIN_VALUE])
-    densities = np.exp(parameters[PIECES:SHAPE])
-    values, mix, rises = np.empty(efforts), np.empty(efforts), np.empty(PIECES)
-    d_values, d_mix = np.empty((efforts, size)), np.empty((efforts, size))
+    growths = np.empty(len(parameters))
+    for p in range(LOW):
+        growths[p] = np.exp(parameters[p])
+    # For each power and effort: the cost at a scale of 1, and its derivative by the logarithm of the power.
+    costs = np.zeros((2, len(POWER_SPREAD), efforts))
+    for g in range(len(POWER_SPREAD)):
+        power = np.exp(parameters[POWER] + growths[SPREAD] * POWER_SPREAD[g])
+        for j in range(1, efforts):
+            costs[0, g, j] = EFFORTS[j] ** power
+            costs[1, g, j] = costs[0, g, j] * np.log(EFFORTS[j]) * power
+    values, mix, by_value = np.empty(efforts), np.empty(efforts), np.zeros((efforts, efforts))
+    d_values, d_mix = np.zeros((efforts, size)), np.zeros((efforts, size))
     for i in range(len(schedules)):
-        values[:], d_values[:] = 0.0, 0.0
-        for k in range(outcomes):
-            worth = 0.0
-            for c in range(PIECES):
-                start = KNOTS[c] if KNOTS[c] >= 0 else KNOTS[c + 1]  # the end nearer 0, whose utility is 0
-                rises[c] = slopes[c] * (min(max(schedules[i, k], _PIECE_ENDS[c]), _PIECE_ENDS[c + 1]) - start)
-                worth += rises[c]
-            for j in range(efforts):
-                values[j] += table[j, k] * worth
-                if size:
-                    for c in range(PIECES):
-                        d_values[j, c] += table[j, k] * rises[c]
-                    for p in range(size):
-                        d_values[j, p] += worth * d_table[j, k, p]
-        _climb(parameters, costs, by_power, densities, values, d_values, mix, d_mix)
         for j in range(efforts):
-            joining = 1.0
+            mix[j], value = 0.0 if j else 1.0, 0.0
+            for k in range(outcomes):
+                value += table[j, k] * felt[i, k]
+            values[j] = value
+        if size:
+            for j in range(efforts):
+                for p in range(size):
+                    d_values[j, p] = d_mix[j, p] = 0.0
+            for k in range(outcomes):
+                for piece in range(PIECES):
+                    rise = growths[piece] * _length_within(piece, schedules[i, k])
+                    if rise:
+                        for j in range(efforts):
+                            d_values[j, piece] += table[j, k] * rise
+                worth = felt[i, k]
+                if worth:
+                    for j in range(efforts):
+                        for p in range(LOW, size):
+                            d_values[j, p] += worth * d_table[j, k, p]
+        _climb(growths, costs, values, mix, d_mix, by_value)
+        for j in range(efforts):
+            for other in range(efforts if size else 0):
+                rate = by_value[j, other]
+                if rate:
+                    by_value[j, other] = 0.0
+                    for p in range(size):
+                        d_mix[j, p] += rate * d_values[other, p]
+            joining, join_value = 1.0, growths[JOIN_VALUE]
             if may_decline:
                 joining /= 1 + np.exp(parameters[JOIN_EFFORT] * EFFORTS[j] - parameters[JOIN] - join_value * values[j])
                 shares[i, outcomes] += mix[j] * (1 - joining)
@@ -271,7 +328,7 @@ def _respond(
                         gradient[i, outcomes, p] -= d_mix[j, p]
             joined = max(mix[j], 0.0) * joining
             for k in range(outcomes):
-                shares[i, k] += joined * table[j, k]
                 chance = table[j, k]
+                shares[i, k] += joined * chance
                 for p in range(size):
                     gradient[i, k, p] += chance * d_mix[j, p] + joined * d_table[j, k, p]

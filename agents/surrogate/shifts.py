@@ -11,12 +11,13 @@ _LEAST_TRUSTED = 0.8  # dispersion: steady providers vary less than fresh ones, 
 SUMS = 3  # for a rise in performance, a fall, and any change in the shares
 
 
+@jit
 def has_shifted(sums: np.ndarray, rise: float, change: float, dispersion: float) -> bool:
     """Add a round's `surprise` to `sums`, and say whether one of them has passed the alarm."""
     rise, change = rise / max(dispersion, _LEAST_TRUSTED) ** 0.5, change / max(dispersion, 1)
-    sums += (rise - _RISE_SLACK, -rise - _RISE_SLACK, change - _CHANGE_SLACK)
-    np.maximum(sums, 0, out=sums)
-    return bool(sums.max() > _ALARM)
+    for which, excess in enumerate((rise - _RISE_SLACK, -rise - _RISE_SLACK, change - _CHANGE_SLACK)):
+        sums[which] = max(sums[which] + excess, 0.0)
+    return max(sums[0], sums[1], sums[2]) > _ALARM
 
 
 @jit

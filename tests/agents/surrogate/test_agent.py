@@ -47,6 +47,8 @@ def test_one_set_of_defaults_serves_other_markets(arguments):
         {"resolution": 1},
         {"outcomes": 100},
         {"providers": 200_000, "outcomes": 3},
+        {"outcome_values": (2, 2)},
+        {"outcome_values": (-9, -5, -1), "incentive_range": (-6, 3), "resolution": 0.3, "utility": "linear"},
     ],
     ids=str,
 )
@@ -56,6 +58,63 @@ def test_it_offers_valid_schedules_in_odd_markets(arguments):
     assert np.isin(offer, agent.problem.grid.incentives).all()
     assert (np.diff(offer) >= 0).all()
     assert agent.learner.memory.providers == agent.problem.providers
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"outcome_values": (-3, 5, 10, 40), "incentive_range": (-5, 20), "resolution": 1, "sensitivity": 0.5},
+        {"outcomes": 3, "incentive_range": (-20, 20), "sensitivity": 10},
+        {"outcomes": 4, "utility": "linear", "ties": "principal"},
+        {"outcomes": 4, "arrivals": 500},
+        {"outcomes": 4, "arrivals": 5},
+    ],
+    ids=str,
+)
+def test_it_learns_markets_in_their_users_terms(arguments):
+    assert scored("surrogate", episodes=2, horizon=200, **arguments).score > 0.9
+
+
+def test_it_pays_most_for_a_middle_outcome_where_that_shows_effort():
+    table = [[0.7, 0.05, 0.25], [0.1, 0.65, 0.25]]
+    market = {"outcome_values": (0, 0.8, 1), "outcome_probs": table, "cost_scale": (0, 0.4), "resolution": 0.05}
+    agent = train("surrogate", "IncentiveContracts-v0", steps=60, arrivals=200, **market)
+    worst, middle, best = agent.learner.best()
+    assert middle > 0.3 > max(worst, best)
+    assert scored("surrogate", "IncentiveContracts-v0", **market).score > 0.5
+
+
+def test_it_gains_on_a_market_with_ladders():
+    assert scored("surrogate", "IncentiveWorkforce-v0", 2, outcomes=3, horizon=200).score > 0.2
+
+
+@pytest.mark.parametrize("factor", [0.001, 1000])
+def test_the_unit_of_money_changes_nothing(factor):
+    def score(unit):
+        money = {"outcome_values": (0, unit / 2, unit), "incentive_range": (-unit, unit), "resolution": unit / 10}
+        return scored("surrogate", episodes=2, horizon=100, sensitivity=10 / unit, **money).score
+
+    assert score(factor) == pytest.approx(score(1), abs=0.005)
+
+
+def test_it_loses_less_than_the_bandits_with_one_outcome_a_round():
+    regrets = [scored(name, "IncentiveContracts-v0", 12).regret for name in ("surrogate", "ucb", "thompson")]
+    assert regrets[0] < min(regrets[1:])
+
+
+def test_it_does_not_go_on_overpaying_providers_who_are_not_risk_neutral():
+    market = {"outcomes": 4, "payment": "signed", "incentive_range": (0, 1), "arrivals": 1}
+    assert scored("surrogate", **market).score > 0.93
+
+
+def test_pooled_rounds_count_for_the_schedules_that_were_played():
+    env, agent = IncentiveEnv(preset="contracts"), train("surrogate", "IncentiveContracts-v0")
+    agent.reset(env.reset(seed=0)[0])
+    for action in [(0, 0.5)] * 25 + [(0, 0.25)] * 15:
+        agent.learn(None, action, 0, env.step(action)[0])
+    memory = agent.learner.memory
+    assert memory.schedules.tolist() == [[0, 0.5], [0, 0.25]]
+    assert memory.counts.sum(axis=1).tolist() == [25, 15]
 
 
 def test_too_many_outcomes_are_refused():

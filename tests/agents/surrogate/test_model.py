@@ -7,6 +7,7 @@ from scipy.optimize import approx_fprime
 from incentive_env.agents.surrogate import model as model
 from incentive_env.agents.surrogate.fit import Fit
 from incentive_env.agents.surrogate.memory import CAPACITY, Memory
+from incentive_env.agents.surrogate.process import FLOOR, Process
 from incentive_env.agents.surrogate.shifts import SUMS, has_shifted, surprise
 
 
@@ -68,6 +69,37 @@ def test_a_much_played_schedule_is_forecast_as_seen_even_where_the_model_cannot_
         memory.add(np.array(schedule), np.array(shares) * 1e6)
     fitted = Fit(memory, prior, prior.mean).shares(np.array(list(seen)))
     np.testing.assert_allclose(fitted, list(seen.values()), atol=0.003)
+
+
+def test_deviations_equal_those_of_the_joint_normal_law_of_parameters_and_process():
+    truth, schedules = draw(8, 3, 12)
+    prior, memory, weights = model.first_belief(3), Memory.empty(3), np.array([0.1, 0.4, 0.9, 0])
+    for schedule, row in zip(schedules[:10], model.respond(truth, schedules, False, False)[0], strict=False):
+        memory.add(schedule, np.rint(row * 10_000))
+    mode = prior.mean
+    for _ in range(5):
+        mode = Fit(memory, prior, mode).parameters
+    fit, process = Fit(memory, prior, mode), Process(schedules, mode, memory.providers, False)
+    shares, gradient = model.respond(mode, schedules, False, True)
+    rows = (gradient / np.sqrt(shares + FLOOR)[:, :, None]).reshape(48, -1)
+    joint = rows @ prior.covariance @ rows.T + np.kron(process.covariances(schedules), np.eye(4))
+    seen = joint[:40, :40] + 1.06 / 10_000 * np.eye(40)
+    last = joint[44:, 44:] - joint[44:, :40] @ np.linalg.solve(seen, joint[:40, 44:])
+    fitted = fit.shares(schedules[-1:])[0]
+    by_root = (weights - weights @ fitted) * np.sqrt(fitted + 5e-4)
+    assert fit.deviations(schedules[-1:], weights[None, None])[0, 0] == pytest.approx(
+        np.sqrt(by_root @ last @ by_root), rel=0.02
+    )
+
+
+def test_the_evidence_favours_the_belief_that_the_rounds_came_from():
+    beliefs = [model.first_belief(2), model.money_belief(2, 1000)]
+    schedules = np.column_stack([np.zeros(8), np.linspace(0, 1, 8)])
+    for source, belief in enumerate(beliefs):
+        memory = Memory.empty(2)
+        for schedule, row in zip(schedules, model.respond(belief.mean, schedules, False, False)[0], strict=True):
+            memory.add(schedule, np.rint(row * 1000))
+        assert np.argmax([Fit(memory, prior, prior.mean).log_evidence for prior in beliefs]) == source
 
 
 def test_memory_is_bounded_and_keeps_what_was_played_most():
