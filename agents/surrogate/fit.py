@@ -18,17 +18,13 @@ from threadpoolctl import ThreadpoolController
 from incentive_env.agents.surrogate.memory import Memory
 from incentive_env.agents.surrogate.model import Belief, respond, whitener
 from incentive_env.agents.surrogate.process import FLOOR, Process, corrected
-from incentive_env.agents.surrogate.shifts import ANSCOMBE, SPREAD_FLOOR
-from incentive_env.model.schedules import even_outcomes
+from incentive_env.agents.surrogate.shifts import ANSCOMBE
 
 _LEAST_NOISE = 0.06  # added to the measured dispersion, which covers performance only
-_LEAST_DISPERSION = 0.01  # for intervals: rounds that repeat exactly do not make a forecast certain
 _STALENESS = 0.003  # the variance that a row gains from each shift that could have passed unnoticed
 _FADING = 0.1  # and from their number squared, so that old rounds do not rule out what may since have come to pay
-_SHIFT_VARIANCE = 0.012  # that an interval gains from each such shift
-_CALIBRATED_PROVIDERS = 100  # the size of the markets on which the intervals' constants were set
 _NOTICE_ROUNDS = 25  # for how long a small shift goes unnoticed
-_PLAN_DOUBT, _INTERVAL_DOUBT = 5e-4, 2e-5  # added to a share, so that an outcome that nobody reached is not certain
+_DOUBT = 5e-4  # added to a share, so that an outcome that nobody reached is not certain
 _MOST_STEPS = 6  # of Gauss-Newton
 _SETTLED, _NEARLY_SETTLED = 0.5, 4  # gains in chi-square: one that is not worth a step, and one whose step is the last
 _LONGEST_STEP, _CUTS = 2, (1, 0.3, 0.08)  # Parameters are logarithms, so a longer step leaves the linear model behind.
@@ -60,14 +56,12 @@ class Fit:
     def __init__(self, memory: Memory, prior: Belief, start: np.ndarray, population: float | None = None) -> None:
         schedules, counts = memory.schedules, memory.counts
         totals = counts.sum(axis=1)
-        self._prior, self._may_decline, self._providers = prior, memory.seen_declines, memory.providers
-        self._dispersion = memory.dispersion + _LEAST_DISPERSION
+        self._prior, self._may_decline = prior, memory.seen_declines
         self._process = Process(schedules, start, population or memory.providers, memory.seen_declines)
         shift_rate = memory.shifts / max(memory.rounds, 1)
         missed = shift_rate * memory.ages  # the shifts that could have passed unnoticed since each row was played
         noise = (_LEAST_NOISE + memory.dispersion) / totals + (_STALENESS + _FADING * missed) * missed
         noise += _STALENESS * shift_rate * _NOTICE_ROUNDS + 1e-6 * self._process.variance
-        self._unnoticed = _SHIFT_VARIANCE * shift_rate * _NOTICE_ROUNDS
         self._whiten = whitener(self._process.covariances(schedules) + np.diag(noise))
         self._find_mode(schedules, counts / totals[:, None], (FLOOR + ANSCOMBE / totals)[:, None], prior, start)
 
@@ -85,11 +79,10 @@ class Fit:
         modelled, _ = respond(self.parameters, schedules, self._may_decline, False)
         return corrected(modelled, self._process.covariances(schedules) @ self._pulls)
 
-    def deviations(self, schedules: np.ndarray, weights: np.ndarray, calibrated: bool = False) -> np.ndarray:
+    def deviations(self, schedules: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Schedules x sums: the standard deviations of sums of shares, whose `weights` are schedules x sums x shares.
 
-        Planning gains from doubting rare outcomes more than the rounds warrant. The `calibrated` deviations, which are
-        for intervals, leave that out, and allow instead for a shift that has not been noticed yet.
+        They are for planning, which gains from doubting rare outcomes more than the rounds warrant.
         """
         # The slopes at played schedules must cancel below, so all is taken where the fit last took its slopes.
         parameters, pulls = self._last_linearised
@@ -97,27 +90,14 @@ class Fit:
         covariances = self._process.covariances(schedules)
         shares, reach = corrected(modelled, covariances @ pulls), covariances @ self._whiten.T
         # Shares add up to 1, so only a weight's distance from the mean weight matters.
-        doubt = _INTERVAL_DOUBT if calibrated else _PLAN_DOUBT
-        by_root = (weights - weights @ shares[:, :, None]) * np.sqrt(shares + doubt)[:, None]
+        by_root = (weights - weights @ shares[:, :, None]) * np.sqrt(shares + _DOUBT)[:, None]
         # What a parameter moves, less what the process moves back to stay with the rounds that were seen.
         by_parameter = (by_root / np.sqrt(modelled + FLOOR)[:, None]) @ gradient
         by_row = reach[:, None, :, None] * by_root[:, :, None]
         by_parameter -= (by_row.reshape(by_root[..., 0].size, -1) @ self._rows).reshape(by_parameter.shape)
-        of_model, lengths = by_parameter @ self._spread.T, _squared_lengths(by_root)
+        of_model = _squared_lengths(by_parameter @ self._spread.T)
         of_process = np.maximum(self._process.variance - _squared_lengths(reach), 0)
-        variances = _squared_lengths(of_model) + lengths * of_process[:, None]
-        if calibrated:
-            measured_part = self._dispersion / (self._dispersion + 1.5 * _LEAST_NOISE)
-            variances *= measured_part * self._understatement(shares)[:, None]
-            variances += self._unnoticed * lengths
-        return np.sqrt(variances)
-
-    def _understatement(self, shares: np.ndarray) -> np.ndarray:
-        """By what factor the dispersion is too low at these shares: it is measured against a spread with a floor."""
-        outcomes = np.append(even_outcomes(shares.shape[1] - 1), 0)
-        spread = shares @ outcomes**2 - (shares @ outcomes) ** 2
-        factor = (spread + SPREAD_FLOOR / self._providers) / (spread + SPREAD_FLOOR / _CALIBRATED_PROVIDERS)
-        return factor.clip(1, 1 / min(self._dispersion, 1))
+        return np.sqrt(of_model + _squared_lengths(by_root) * of_process[:, None])
 
     def _find_mode(
         self, schedules: np.ndarray, observed: np.ndarray, floors: np.ndarray, prior: Belief, start: np.ndarray

@@ -5,7 +5,7 @@ import numpy as np
 from incentive_env.support.compiler.jit import jit
 
 _RISE_SLACK, _CHANGE_SLACK, _ALARM = 0.8, 1.3, 8.0  # in standard deviations
-SPREAD_FLOOR = 0.25  # over the number of providers: what a round's outcomes are taken to vary by, at the least
+_SPREAD_FLOOR = 0.25  # over the number of providers: what a round's outcomes are taken to vary by, at the least
 ANSCOMBE = 0.4  # added to a count, it keeps the root of a small one nearly unbiased
 _LEAST_TRUSTED = 0.8  # dispersion: steady providers vary less than fresh ones, but in jumps
 SUMS = 3  # for a rise in performance, a fall, and any change in the shares
@@ -40,5 +40,5 @@ def surprise(counts: np.ndarray, expected: np.ndarray, evidence: float) -> tuple
         distance += 4 * (np.sqrt(share + offset) - np.sqrt(expected[k] + offset)) ** 2 / variance
         cells += min(pooled / variance, 1.0)
     freedom = max(cells - 1, 1.0)
-    spread = max(square - mean**2, 0.0) + SPREAD_FLOOR * variance
+    spread = max(square - mean**2, 0.0) + _SPREAD_FLOOR * variance
     return gap / np.sqrt(spread * variance), (distance - freedom) / np.sqrt(2 * freedom)
