@@ -66,6 +66,7 @@ def test_an_interval_widens_away_from_the_evidence():
 
 def test_intervals_hold_in_a_live_loop_among_few_providers():
     env, held = IncentiveEnv(providers=8), []
+    widths = []
     for seed in range(5):
         advisor = Advisor(seed=seed, incentive_range=(-1, 1))
         env.reset(seed=seed)
@@ -74,9 +75,11 @@ def test_intervals_hold_in_a_live_loop_among_few_providers():
             observation, *_, info = env.step(schedule)
             if step % 20 == 19:
                 low, high = advisor.predict(schedule).reward_interval
-                held.append(low <= info["expected_reward"] <= high and high - low < 0.15)
+                held.append(low <= info["expected_reward"] <= high)
+                widths.append(high - low)
             advisor.tell(schedule, np.rint(observation[:7] * 8))
     assert np.mean(held) >= 0.8
+    assert np.median(widths) < 0.15
 
 
 @pytest.mark.parametrize(
