@@ -1,6 +1,5 @@
 """From checked arguments to the arrays that the kernel works on."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,12 @@ from incentive_env.engine.state import (
     AT_BEST,
     NO_OUTSIDE_OPTION,
     RESULTS,
+    Layout,
     Markets,
     Rules,
     Scratch,
-    aligned_zeros,
+    allocate,
+    byte_sizes,
     padded,
     scratch_for,
 )
@@ -24,12 +25,10 @@ from incentive_env.model.arguments import Arguments
 from incentive_env.model.ladders import LADDERS, providers_present, rung_values
 from incentive_env.model.observations import PARTS
 from incentive_env.model.overlaps import TRAITS
-from incentive_env.support.compiler.lanes import LANES
+from incentive_env.support.compiler.lanes import LANES, multiplies_words_at_once
 
 MAX_MARKETS = 1_000_000
 MAX_BYTES = 4 * 2**30
-
-_Layout = dict[str, tuple[tuple[int, ...], type]]
 
 
 def episode_key(generator: np.random.Generator) -> int:
@@ -39,30 +38,24 @@ def episode_key(generator: np.random.Generator) -> int:
 
 def market_bytes(arguments: Arguments, count: int = 1) -> int:
     """The memory that `count` markets take. Past the limit, raise `ValueError`."""
-    layout = _layout(arguments, count, len(_block_types(arguments)))
-    size = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layout.values())
-    if size > MAX_BYTES:
-        raise ValueError(
-            f"{count:,} market(s) with providers={arguments.providers:,}, efforts={arguments.efforts:,}, "
-            f"outcomes={arguments.outcomes:,}, window={arguments.window:,} and {arguments.types:,} type(s) need "
-            f"{size / 2**30:,.1f} GiB, past the limit of {MAX_BYTES // 2**30} GiB: lower num_envs or one of these"
-        )
-    return size
+    return sum(byte_sizes(_checked_layout(arguments, count, len(_block_types(provider_types(arguments))))))
 
 
 def build_markets(arguments: Arguments, count: int) -> Markets:
     """`count` markets that are ready for their first episode."""
-    market_bytes(arguments, count)
-    rules = _rules(arguments)
-    layout = _layout(arguments, count, len(rules.block_types))
-    markets = Markets(rules, scratch_for(rules, count), **{name: aligned_zeros(*form) for name, form in layout.items()})
+    kinds = provider_types(arguments)
+    block_types = _block_types(kinds)
+    layout = _checked_layout(arguments, count, len(block_types))
+    rules = _rules(arguments, block_types, _seating(kinds, block_types))
+    markets = Markets(rules, scratch_for(rules, count), **allocate(layout))
     markets.traits[:] = 1, 1, 0
-    block, lane = np.divmod(np.flatnonzero(rules.seated < 0), LANES)
+    block, lane = (rules.seated < 0).reshape(-1, LANES).nonzero()
     markets.costs[:, block, :, lane] = np.inf
     if arguments.costs is not None:
         markets.costs[0, *_seats(rules)] = arguments.costs
-    population_key = np.array([episode_key(np.random.default_rng(arguments.population_seed or 0))], np.uint64)
-    run_once(markets, kernel.populate, population_key, arguments.population_seed is not None)
+    seed = arguments.population_seed
+    population_key = np.array([] if seed is None else [episode_key(np.random.default_rng(seed))], np.uint64)
+    run_once(markets, kernel.populate, population_key)
     return markets
 
 
@@ -87,7 +80,7 @@ def owned(value: Any) -> Any:
         return type(value)(*map(owned, value))
     if not isinstance(value, np.ndarray):
         return value
-    copy = aligned_zeros(value.shape, value.dtype.type)
+    [copy] = allocate({"copy": (value.shape, value.dtype.type)}).values()
     copy[...] = value
     return copy
 
@@ -116,10 +109,10 @@ def _draws_costs(arguments: Arguments) -> bool:
     return arguments.costs is None and arguments.population_seed is None
 
 
-def _layout(arguments: Arguments, count: int, blocks: int) -> _Layout:
+def _checked_layout(arguments: Arguments, count: int, blocks: int) -> Layout:
     types, efforts, outcomes = arguments.types, arguments.efforts, arguments.outcomes
     table_count = count if any(getattr(arguments, name) for name in TRAITS) else 1
-    return {
+    layout: Layout = {
         "keys": ((count,), np.uint64),
         "traits": ((count, len(TRAITS)), np.float64),
         "rungs": ((count, len(LADDERS)), np.int64),
@@ -137,20 +130,26 @@ def _layout(arguments: Arguments, count: int, blocks: int) -> _Layout:
         "schedules": ((count, outcomes), np.float64),
         "results": ((len(RESULTS), count), np.float64),
     }
+    if (size := sum(byte_sizes(layout))) > MAX_BYTES:
+        raise ValueError(
+            f"{count:,} market(s) with providers={arguments.providers:,}, efforts={efforts:,}, "
+            f"outcomes={outcomes:,}, window={arguments.window:,} and {types:,} type(s) need "
+            f"{size / 2**30:,.1f} GiB, past the limit of {MAX_BYTES // 2**30} GiB: lower num_envs or one of these"
+        )
+    return layout
 
 
-def _block_types(arguments: Arguments) -> np.ndarray:
-    members = np.bincount(provider_types(arguments), minlength=arguments.types)
-    return np.repeat(np.arange(arguments.types), -(-members // LANES))
+def _block_types(kinds: np.ndarray) -> np.ndarray:
+    members = np.bincount(kinds)
+    return np.arange(len(members)).repeat(-(-members // LANES))
 
 
-def _seating(arguments: Arguments, block_types: np.ndarray) -> np.ndarray:
-    kinds = provider_types(arguments)
-    by_type = np.argsort(kinds, kind="stable")
+def _seating(kinds: np.ndarray, block_types: np.ndarray) -> np.ndarray:
+    by_type = kinds.argsort(kind="stable")
     ordered = kinds[by_type]
-    place_in_type = np.arange(len(kinds)) - np.searchsorted(ordered, ordered)
+    place_in_type = np.arange(len(kinds)) - ordered.searchsorted(ordered)
     seated = np.full(len(block_types) * LANES, -1)
-    seated[np.searchsorted(block_types, ordered) * LANES + place_in_type] = by_type
+    seated[block_types.searchsorted(ordered) * LANES + place_in_type] = by_type
     return seated
 
 
@@ -162,15 +161,15 @@ def _outcome_probs(arguments: Arguments) -> np.ndarray:
     return tables.beta_table(arguments.efforts, arguments.outcomes, arguments.concentration)
 
 
-def _rules(arguments: Arguments) -> Rules:
-    def for_each_type(values: object, *shape: int) -> np.ndarray:
-        return np.array(np.broadcast_to(np.asarray(values), (arguments.types, *shape)), np.float64, order="C")
+def _rules(arguments: Arguments, block_types: np.ndarray, seated: np.ndarray) -> Rules:
+    types = arguments.types
+
+    def for_each_type(given: object, *shape: int) -> np.ndarray:
+        return np.full((types, *shape), given, np.float64)
 
     own_utility = arguments.utility if isinstance(arguments.utility, np.ndarray) else np.empty(0)
     efforts = np.array(arguments.evaluations or range(arguments.efforts))
-    drift = [getattr(arguments, name) for name in TRAITS]
-    block_types = _block_types(arguments)
-    seated = _seating(arguments, block_types)
+    values, drift = arguments.values, [getattr(arguments, name) for name in TRAITS]
     return Rules(
         providers=arguments.providers,
         round_size=arguments.round_size,
@@ -191,23 +190,24 @@ def _rules(arguments: Arguments) -> Rules:
         shift_rate=arguments.shift_rate,
         pace=arguments.pace if arguments.has_ladders else 0.0,
         draws_costs=_draws_costs(arguments),
+        hashes_blocks=multiplies_words_at_once(),
         incentives=arguments.incentives.copy(),
-        counting=owned(np.arange(padded(max(arguments.efforts, arguments.outcomes)), dtype=np.float64)),
-        outcome_values=arguments.values,
-        padded_values=np.append(arguments.values, np.zeros(-arguments.outcomes % LANES)),
-        effort_values=np.append(efforts / efforts[-1], 0),
+        counting=np.arange(padded(max(arguments.efforts, arguments.outcomes)), dtype=np.float64),
+        outcome_values=values,
+        padded_values=np.concatenate([values, np.zeros(-len(values) % LANES)]),
+        effort_values=np.concatenate([efforts / efforts[-1], [0]]),
         cost_ranges=np.array([arguments.cost_scale, arguments.fixed_cost_share, arguments.cost_curvature]),
         drift=np.array([ends or (0.0, 0.0) for ends in drift]),
-        drifting=np.flatnonzero([bool(ends) for ends in drift]).copy(),
+        drifting=np.array([trait for trait, ends in enumerate(drift) if ends], np.int64),
         outcome_probs=for_each_type(_outcome_probs(arguments), arguments.efforts, arguments.outcomes),
-        sigmoid=np.column_stack([for_each_type(arguments.sensitivity), for_each_type(arguments.offset)]),
+        sigmoid=np.array([for_each_type(arguments.sensitivity), for_each_type(arguments.offset)]).T.copy(),
         own_utility=for_each_type(own_utility, own_utility.shape[-1]),
         block_types=block_types,
         block_ends=LANES * np.arange(len(block_types)) + (seated >= 0).reshape(-1, LANES).sum(axis=1),
         seated=seated,
         seat_order=owned(seated.astype(np.float64)),
         seat_strides=owned((seated + 1).astype(np.uint64) * np.uint64(STRIDE)),
-        seats=np.argsort(seated, kind="stable")[-arguments.providers :].copy(),
+        seats=seated.argsort(kind="stable")[-arguments.providers :].copy(),
         present=providers_present(arguments.turnout, arguments.rungs, arguments.providers),
         fatigue=rung_values(arguments.fatigue, arguments.rungs),
     )

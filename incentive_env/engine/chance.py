@@ -1,9 +1,12 @@
 """Chance: a hash of the episode's key, of what is drawn and of when, so that no action can change it."""
 
+from typing import Any
+
 import numpy as np
 
 from incentive_env.engine.state import STEPS, Markets
 from incentive_env.support.compiler.entry import inlined
+from incentive_env.support.compiler.lanes import as_float
 
 # What is drawn.
 PROVIDERS, LUCK, SHIFT, LADDER, ARRIVAL = range(5)
@@ -12,8 +15,8 @@ STRIDE = 0x9E3779B97F4A7C15  # from one state of a SplitMix64 generator to the n
 
 
 @inlined
-def _mix(state: np.uint64) -> np.uint64:
-    """The output of SplitMix64 in one state."""
+def _mix(state: Any) -> Any:
+    """The output of SplitMix64 in one state, or in each of eight."""
     bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
@@ -31,8 +34,8 @@ def branch(key: np.uint64, index: int) -> np.uint64:
 
 
 @inlined
-def uniform_at(state: np.uint64) -> float:
-    return float(np.int64(_mix(state) >> np.uint64(11))) * 2.0**-53
+def uniform_at(state: Any) -> Any:
+    return as_float(_mix(state) >> np.uint64(11)) * 2.0**-53
 
 
 @inlined

@@ -41,10 +41,10 @@ from incentive_env.support.compiler.lanes import LANES, if_at_least, load, splat
 
 
 @entry
-def populate(markets: Markets, key: np.ndarray, draws_costs: bool) -> None:
-    """Fill what all markets share: the tables, and providers drawn from `key[0]` if they are the same throughout."""
+def populate(markets: Markets, key: np.ndarray) -> None:
+    """Fill what all markets share: the tables, and providers drawn from `key[0]` if there is one."""
     tabulate(markets, 0)
-    if draws_costs:
+    if len(key) > 0:
         draw_costs(markets.rules, key[0], markets.costs[0])
 
 

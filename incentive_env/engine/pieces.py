@@ -19,9 +19,11 @@ _LOOKS = 200_000
 
 
 def board_for(pieces: int, threads: int) -> np.ndarray:
-    """A board on which all is done."""
-    board, edges = np.zeros((threads, _COLUMNS), np.int64), np.arange(threads + 1) * pieces // threads
-    board[:, _FIRST], board[:, _END], board[:, _NEXT], board[0, _DONE] = edges[:-1], edges[1:], edges[1:], pieces
+    """A board with nothing on offer."""
+    board = np.zeros((threads, _COLUMNS), np.int64)
+    for row in range(threads):
+        board[row, _FIRST] = row * pieces // threads
+        board[row, _END] = board[row, _NEXT] = (row + 1) * pieces // threads
     return board
 
 

@@ -71,13 +71,19 @@ def decode(markets: Markets, market: int, actions: np.ndarray) -> None:
 @inlined
 def play_round(markets: Markets, market: int) -> None:
     """Play one round under the schedule in force, as far as its outcomes."""
+    rules = markets.rules
     post(markets, market)
     respond(markets, market)
     if markets.clock[market, STEPS] > 0:
         impose_efforts(markets, market)
     markets.turned_out[market] = present(markets, market)
-    markets.results[MEAN_EFFORT, market] = _tally(markets, market, not markets.rules.draws_arrivals)
-    if markets.rules.draws_arrivals:
+    draws_luck = not rules.draws_arrivals
+    if draws_luck and rules.hashes_blocks:
+        key, draws_luck = step_key(markets, market, LUCK), False
+        for block in range(len(rules.block_types)):
+            store(markets.scratch.luck, block * LANES, uniform_at(key + load(rules.seat_strides, block * LANES)))
+    markets.results[MEAN_EFFORT, market] = _tally(markets, market, draws_luck)
+    if rules.draws_arrivals:
         _draw_arrivals(markets, market)
 
 
@@ -97,7 +103,7 @@ def _tally(markets: Markets, market: int, draws_luck: bool) -> float:
 def _tally_group(markets: Markets, market: int, first: int, draws_luck: bool) -> float:
     """A provider reaches every outcome whose tail chance is above its luck. This counts eight, from `first` on.
 
-    Hashing and counting use different parts of the CPU, so in one loop they take little longer than either.
+    Where the CPU hashes one number at a time, it is quickest to draw each luck here, while other parts of it count.
     """
     rules, scratch, own = markets.rules, markets.scratch, min(market, len(markets.tail) - 1)
     key, drawn, expected, effort_sum = step_key(markets, market, LUCK), no_counts(), splat(0.0), 0.0

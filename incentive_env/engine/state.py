@@ -36,6 +36,10 @@ MAX_PIECE = 32
 # As Rules.outside_option. It is finite, so that a spare seat's value of -inf is still below it.
 NO_OUTSIDE_OPTION = float(np.finfo(float).min)
 
+_LINE = 64  # bytes
+
+Layout = dict[str, tuple[tuple[int, ...], type]]  # each array's shape and dtype
+
 
 class Rules(NamedTuple):
     """What the arguments fix. Compiled code only reads these."""
@@ -59,6 +63,7 @@ class Rules(NamedTuple):
     shift_rate: float
     pace: float  # 0 with no ladder
     draws_costs: bool  # whether each reset draws new providers
+    hashes_blocks: bool  # whether luck is drawn for a block at once; that changes only how long it takes
     incentives: np.ndarray  # (points,) the grid
     counting: np.ndarray  # (efforts+ or outcomes+,) 0, 1, 2 and so on, as floats
     outcome_values: np.ndarray  # (outcomes,)
@@ -140,30 +145,37 @@ def padded(size: int) -> int:
     return -(-size // LANES) * LANES
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
-    """Zeros that start on a cache line, since lanes that straddle two lines load at half the speed."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
+def allocate(layout: Layout) -> dict[str, np.ndarray]:
+    """Zeros that start on cache lines, since lanes that straddle two lines load at half the speed."""
+    sizes = [-(-size // _LINE) * _LINE for size in byte_sizes(layout)]
+    memory, arrays = np.zeros(sum(sizes) + _LINE, np.uint8), {}
+    start = -memory.ctypes.data % _LINE
+    for (name, (shape, dtype)), size in zip(layout.items(), sizes, strict=True):
+        arrays[name] = np.ndarray(shape, dtype, memory, start)
+        start += size
+    return arrays
+
+
+def byte_sizes(layout: Layout) -> list[int]:
+    return [math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layout.values()]
 
 
 def scratch_for(rules: Rules, count: int) -> Scratch:
     """The scratch of a batch of `count` markets."""
-    piece = min(count, MAX_PIECE)
-    types, efforts, outcomes = rules.outcome_probs.shape
-    return Scratch(
-        wanted=aligned_zeros((padded(outcomes),)),
-        places=aligned_zeros((padded(outcomes),), np.int32),
-        seen=aligned_zeros((PARTS, padded(outcomes)), np.float32),
-        schedule=aligned_zeros((piece, padded(outcomes))),
-        felt=aligned_zeros((types, outcomes)),
-        worth=aligned_zeros((types, padded(efforts))),
-        payoff=aligned_zeros((types, outcomes)),
-        effort_payoff=aligned_zeros((types, padded(efforts))),
-        efforts=aligned_zeros(rules.seated.shape, np.int32),
-        values=aligned_zeros(rules.seated.shape),
-        luck=aligned_zeros(rules.seated.shape),
-        earned=aligned_zeros((0,)),
-        reached=aligned_zeros((piece, 2, padded(outcomes) + LANES)),
-    )
+    (types, efforts, outcomes), seats, piece = rules.outcome_probs.shape, len(rules.seated), min(count, MAX_PIECE)
+    layout: Layout = {
+        "wanted": ((padded(outcomes),), np.float64),
+        "places": ((padded(outcomes),), np.int32),
+        "schedule": ((piece, padded(outcomes)), np.float64),
+        "felt": ((types, outcomes), np.float64),
+        "worth": ((types, padded(efforts)), np.float64),
+        "payoff": ((types, outcomes), np.float64),
+        "effort_payoff": ((types, padded(efforts)), np.float64),
+        "efforts": ((seats,), np.int32),
+        "values": ((seats,), np.float64),
+        "luck": ((seats,), np.float64),
+        "earned": ((0,), np.float64),
+        "reached": ((piece, 2, padded(outcomes) + LANES), np.float64),
+        "seen": ((PARTS, padded(outcomes)), np.float32),
+    }
+    return Scratch(**allocate(layout))

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from naive_market import market_arguments, own_terms, with_ladders
 
 from incentive_env import IncentiveVectorEnv, Market
+from incentive_env.engine import build
 
 STANDARDS = "incentive_env:IncentiveStandards-v0"
 
@@ -129,3 +130,15 @@ def test_editing_results_changes_nothing_and_a_pickle_goes_on_alike():
 def test_a_wrong_argument_names_itself(call, name):
     with pytest.raises(ValueError, match=name):
         call()
+
+
+@pytest.mark.parametrize("arguments", [{}, {"preset": "quality", "providers": 37}, {"outcomes": 11}])
+def test_both_ways_of_drawing_luck_give_the_same_bits(monkeypatch, arguments):
+    """Which is used depends on the CPU."""
+    results = []
+    for by_block in (False, True):
+        monkeypatch.setattr(build, "multiplies_words_at_once", lambda by_block=by_block: by_block)
+        envs = IncentiveVectorEnv(3, **arguments)
+        envs.action_space.seed(0)
+        results.append([envs.reset(seed=0), *(envs.step(envs.action_space.sample()) for _ in range(5))])
+    assert_same(*results)

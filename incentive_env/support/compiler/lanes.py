@@ -2,16 +2,18 @@
 
 Numba vectorises long loops only, and the market's loops are short: seven efforts, seven outcomes. Lanes support `abs`,
 and `+`, `-` and `*` with each other and with numbers. Each lane gets the IEEE result that a lone float64 would, on any
-CPU. *Counts* are eight integers, which can only be counted up and turned into lanes.
+CPU. *Words* are eight uint64 values, for counting and hashing. They support `+`, `*`, `^` and `>>`.
 """
 
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
@@ -22,7 +24,7 @@ LANES = 8
 Lanes = Any  # for annotations: the type exists in compiled code only
 
 _INDEX = ir.IntType(32)
-_VECTOR, _COUNTS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(64), LANES)
+_VECTOR, _WORDS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(64), LANES)
 _PREFETCH_BYTES = 6144  # about the costs of one default market
 
 
@@ -30,28 +32,28 @@ class _LanesType(types.Type):
     pass
 
 
-class _CountsType(types.Type):
+class _WordsType(types.Type):
     pass
 
 
-_lanes, _counts = _LanesType("incentive_env.Lanes"), _CountsType("incentive_env.Counts")
+_lanes, _words = _LanesType("incentive_env.Lanes"), _WordsType("incentive_env.Words")
 
 
 @register_model(_LanesType)
-@register_model(_CountsType)
+@register_model(_WordsType)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR if numba_type == _lanes else _COUNTS)
+        super().__init__(manager, numba_type, _VECTOR if numba_type == _lanes else _WORDS)
 
 
-def _as_lanes(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+def _as_lanes(context: Any, builder: Any, signature: Any, values: Any, kind: Any = _lanes) -> list[Any]:
     """The arguments of a call, with each number copied to every lane."""
 
     def widen(value: Any, numba_type: Any) -> Any:
-        if numba_type in (_lanes, _counts):
+        if numba_type in (_lanes, _words):
             return value
-        number = context.cast(builder, value, numba_type, types.float64)
-        first = builder.insert_element(_VECTOR(None), number, _INDEX(0))
+        number = context.cast(builder, value, numba_type, types.float64 if kind == _lanes else types.uint64)
+        first = builder.insert_element(context.get_value_type(kind)(None), number, _INDEX(0))
         return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
 
     return list(map(widen, values, signature.args))
@@ -77,18 +79,18 @@ def splat(_: Any, number: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The eight entries along the last axis of an array of float64 or of integers, from `array[index]` on."""
+    """The eight entries along the last axis of an array, from `array[index]` on: words of uint64, or else lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         entries = builder.load(_address(context, builder, signature, values), align=array.dtype.bitwidth // 8)
-        return builder.sitofp(entries, _VECTOR) if isinstance(array.dtype, types.Integer) else entries
+        return builder.sitofp(entries, _VECTOR) if array.dtype in types.signed_domain else entries
 
-    return _lanes(array, index), generate
+    return (_words if array.dtype == types.uint64 else _lanes)(array, index), generate
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """Write where `load` reads. The array may also hold float32."""
+    """Write lanes where `load` reads. The array may also hold float32, or signed integers."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         value, entries = values[2], ir.VectorType(context.get_data_type(array.dtype), LANES)
@@ -169,7 +171,7 @@ def rounded(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def no_counts(_: Any) -> Any:
-    return _counts(), lambda *_: _COUNTS(None)
+    return _words(), lambda *_: _WORDS(None)
 
 
 @intrinsic
@@ -178,37 +180,56 @@ def count_below(_: Any, counts: Any, value: Any, threshold: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         so_far, *pair = _as_lanes(context, builder, signature, values)
-        return builder.add(so_far, builder.zext(builder.fcmp_ordered("<", *pair), _COUNTS))
+        return builder.add(so_far, builder.zext(builder.fcmp_ordered("<", *pair), _WORDS))
 
-    return _counts(counts, value, threshold), generate
+    return _words(counts, value, threshold), generate
 
 
 @intrinsic
 def counted(_: Any, counts: Any) -> Any:
-    """The counts as lanes. They must be below 2**52."""
+    """What `as_float` gives for words below 2**52, but quickly on any CPU."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         # AVX2 has no instruction for this. But from 2**52 on, the low bits of a float count its units.
         start = _VECTOR([2.0**52] * LANES)
-        return builder.fsub(builder.bitcast(builder.add(values[0], builder.bitcast(start, _COUNTS)), _VECTOR), start)
+        return builder.fsub(builder.bitcast(builder.add(values[0], builder.bitcast(start, _WORDS)), _VECTOR), start)
 
     return _lanes(counts), generate
 
 
-def _define(function: Callable[..., Any], emit: Callable[..., Any], *forms: tuple[Any, ...]) -> None:
-    """Let a `function` of Python's take lanes, in each of these `forms`."""
+@intrinsic
+def as_float(_: Any, bits: Any) -> Any:
+    """The value of a word below 2**63, or of each of eight."""
+    result = _lanes if bits == _words else types.float64
+    return result(bits), lambda context, builder, _, values: builder.sitofp(values[0], context.get_value_type(result))
+
+
+@cache
+def multiplies_words_at_once() -> bool:
+    """Whether the CPU that code is compiled for has an instruction for `*` on words."""
+    return "+avx512dq" in cpu_target.target_context.codegen().magic_tuple()[2]
+
+
+def _define(function: Callable[..., Any], kind: Any, emit: Callable[..., Any]) -> None:
+    """Let a `function` of Python's take this `kind` of vector: alone, with another, or with a number."""
 
     @infer_global(function)
-    class OnLanes(AbstractTemplate):
+    class OnVectors(AbstractTemplate):
         def generic(self, arguments: Any, _: Any) -> Any:
-            return _lanes(*arguments) if _lanes in arguments else None
+            return kind(*arguments) if kind in arguments else None
 
-    for form in forms:
-        lower_builtin(function, *form)(lambda *call: emit(call[1], *_as_lanes(*call)))
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *_as_lanes(context, builder, signature, values, kind))
+
+    for form in ((kind,), (kind, kind), (kind, types.Number), (types.Number, kind)):
+        lower_builtin(function, *form)(generate)
 
 
-_PAIRS = (_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)
-_define(operator.add, ir.IRBuilder.fadd, *_PAIRS)
-_define(operator.sub, ir.IRBuilder.fsub, *_PAIRS)
-_define(operator.mul, ir.IRBuilder.fmul, *_PAIRS)
-_define(abs, lambda builder, lanes: _call(builder, f"fabs.v{LANES}f64", _VECTOR, [lanes]), (_LanesType,))
+_define(abs, _lanes, lambda builder, lanes: _call(builder, f"fabs.v{LANES}f64", _VECTOR, [lanes]))
+_define(operator.add, _lanes, ir.IRBuilder.fadd)
+_define(operator.sub, _lanes, ir.IRBuilder.fsub)
+_define(operator.mul, _lanes, ir.IRBuilder.fmul)
+_define(operator.add, _words, ir.IRBuilder.add)
+_define(operator.mul, _words, ir.IRBuilder.mul)
+_define(operator.xor, _words, ir.IRBuilder.xor)
+_define(operator.rshift, _words, ir.IRBuilder.lshr)
