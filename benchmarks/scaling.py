@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from speed import DRIFT, STANDARDS
-from timing import Call, random_actions, seconds_per_call, show, stepping
+from timing import Call, random_actions, seconds_once, seconds_per_call, show, show_processor, stepping
 
 from incentive_env import Market
 
@@ -49,12 +48,10 @@ def start_up() -> None:
 
     imports = "import gymnasium, numba"
     first_step = f"{imports}; env = gymnasium.make({STANDARDS!r}); env.reset(); env.step(env.action_space.sample())"
-    theirs, ours = seconds_per_call(lambda: run(imports), lambda: run(first_step), rounds=7)
+    theirs, ours = seconds_per_call(lambda: run(imports), lambda: run(first_step), rounds=3)
     with tempfile.TemporaryDirectory() as empty:
-        start = time.perf_counter()
-        run(first_step, NUMBA_CACHE_DIR=empty)
-        cold = time.perf_counter() - start
-    for name, total, target in (("a warm", ours, "1 s or less"), ("an empty", cold, "")):
+        cold = seconds_once(lambda: run(first_step, NUMBA_CACHE_DIR=empty))
+    for name, total, target in (("a warm", ours, "1 s or less"), ("an empty", cold, "4 s or less")):
         what = f"first step, {name} compile cache, against importing the libraries"
         show(what, total / theirs, target, f"{total - theirs:.2f} s more")
 
@@ -91,6 +88,7 @@ def interfaces() -> None:
 
 
 def main() -> None:
+    show_processor()
     growth("providers", lambda providers: gymnasium.make(STANDARDS, providers=providers), 30_000)
     growth("markets", lambda markets: gymnasium.make_vec(STANDARDS, markets), 1000)
     long_run()
