@@ -16,6 +16,8 @@ _COLUMNS = 16  # so that no two rows share a cache line
 # How often an idle helper looks at the board before it gives up. That takes a few tenths of a millisecond, which spans
 # the pause between two steps of a tight loop. Waking a thread that sleeps can take as long as a step.
 _LOOKS = 200_000
+# On a busy machine, the thread that is waited for may need the core of the one that waits.
+_LOOKS_BEFORE_GIVING_WAY = 2**14
 
 
 def board_for(pieces: int, threads: int) -> np.ndarray:
@@ -45,6 +47,8 @@ def take(board: np.ndarray, thread: int) -> int:
                 return piece
         row = row + 1 if row + 1 < len(board) else 0
         looks += 1
+        if looks % _LOOKS_BEFORE_GIVING_WAY == 0:
+            atomics.give_way()
     return -1
 
 

@@ -1,11 +1,24 @@
 """Counters that threads share, in an int64 array. What a thread did before it changed one, its readers see too."""
 
+import ctypes
+import sys
 from typing import Any
 
+from llvmlite import binding
 from numba import types
 from numba.extending import intrinsic
 
 from incentive_env.support.compiler.bare_arrays import address
+
+if sys.platform == "win32":
+    _system_yield = ctypes.windll.kernel32.SwitchToThread
+else:
+    _system_yield = ctypes.CDLL(None).sched_yield
+# Cached code finds it by this name, wherever the system has loaded it.
+binding.add_symbol("incentive_env_give_way", ctypes.cast(_system_yield, ctypes.c_void_p).value)
+
+# Lets another thread have this core, if one is waiting for it.
+give_way = types.ExternalFunction("incentive_env_give_way", types.intc())
 
 
 @intrinsic
