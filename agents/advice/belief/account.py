@@ -16,7 +16,7 @@ import numpy as np
 from incentive_env.agents.advice.belief.blind_spots import Offers, slump, unpaid_work, walkout
 from incentive_env.agents.advice.belief.evidence import LEAST_FLOOR, Evidence
 from incentive_env.agents.advice.belief.premises import Exposure, Premise, prior_of
-from incentive_env.agents.surrogate.model import outcome_table, respond, utility
+from incentive_env.agents.surrogate.model import outcome_table, respond, utility, whitener
 
 _STAGES = 3  # how often the process is sized and the mode found
 _MOST_STEPS, _SETTLED = 8, 0.3  # of Gauss-Newton, and the gain in chi-square that is not worth another
@@ -42,13 +42,6 @@ class Sums(NamedTuple):
     @property
     def deviations(self) -> np.ndarray:
         return np.sqrt(self.covariance.diagonal().clip(0))
-
-
-def whitener(covariance: np.ndarray) -> np.ndarray:
-    """The inverse of the lower Cholesky factor."""
-    from scipy.linalg.lapack import dtrtri  # slow to import
-
-    return dtrtri(np.linalg.cholesky(covariance), lower=True)[0] if len(covariance) else covariance
 
 
 class Account:
@@ -93,7 +86,7 @@ class Account:
 
     def utility(self, schedules: np.ndarray) -> np.ndarray:
         """In the unit of the model's costs, and 0 at no incentive."""
-        return _utility(self.parameters, self.premise.felt(schedules))
+        return utility(self.parameters, self.premise.felt(schedules))
 
     def modelled_rows(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The model's roots for each row, and their derivatives."""
@@ -192,7 +185,7 @@ class Account:
 
     def _place(self, schedules: np.ndarray) -> np.ndarray:
         """Coordinates in which schedules are near if they look alike, and make the top effort about as rewarding."""
-        felt = _utility(self._placed_by, self.premise.felt(schedules)) / _utility(self._placed_by, np.ones((1, 1)))
+        felt = utility(self._placed_by, self.premise.felt(schedules)) / utility(self._placed_by, np.ones((1, 1)))
         values = felt @ outcome_table(self._placed_by, self.outcomes).T
         gains = np.log(np.maximum(values[:, -1:] - values[:, :-1], 0) + _GAIN_FLOOR)
         appeal = _APPEAL_WEIGHT * values[:, [0, -1]] * self._may_decline
@@ -203,10 +196,6 @@ class Account:
 
     def _among_rows(self, kernel: np.ndarray) -> np.ndarray:
         return self._with_rows(self._with_rows(kernel).T)
-
-
-def _utility(parameters: np.ndarray, incentives: np.ndarray) -> np.ndarray:
-    return utility(parameters, incentives) - utility(parameters, np.zeros((1, 1)))
 
 
 def _squared_distances(places: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from incentive_env.agents.advice.belief.account import Account, whitener
+from incentive_env.agents.advice.belief.account import Account
 from incentive_env.agents.advice.belief.evidence import Evidence, Log
 from incentive_env.agents.advice.belief.premises import PREMISES, Lag
+from incentive_env.agents.surrogate.model import whitener
 
 _FEWEST_ROUNDS = 6  # Fewer show nothing of the kind.
 _SCOUTS = 3  # The best of the first few premises serves for the search.
