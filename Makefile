@@ -31,6 +31,8 @@ types: .venv/test.stamp
 bench: .venv/test.stamp
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/contracts.py
+	$(BIN)/python benchmarks/runs.py
 	$(BIN)/python benchmarks/quality.py
 	$(BIN)/python benchmarks/ppo_share.py
 

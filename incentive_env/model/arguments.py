@@ -25,8 +25,6 @@ MAX_LEVELS = 10_000
 MAX_HORIZON = 10**12
 MAX_RUNGS = 20  # The long-run optimum solves for a value in each pair of rungs.
 
-GRID_SLACK = 1e-6
-
 Range = tuple[float, float]
 PerType = float | tuple[float, ...]
 ActionMode = Literal["schedule", "adjust"]

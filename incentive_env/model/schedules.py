@@ -144,6 +144,8 @@ class Grid:
     def snapped(self, schedules: np.ndarray) -> np.ndarray:
         """With each incentive that only rounding keeps off the grid put on it. One that is merely near it stays."""
         nearest = self.incentives[self.indices_of(schedules)]
+        if not np.count_nonzero(nearest != schedules):
+            return nearest
         may_be_rounded = (schedules.astype(np.float32) == schedules) | (np.abs(schedules) > self.largest)
         slack = np.where(may_be_rounded, self._slack, _FLOAT64_ROUNDING * self.largest)
         return np.where(np.abs(schedules - nearest) <= slack, nearest, schedules)
@@ -155,10 +157,10 @@ class Grid:
         if rows.shape[1] != self.outcomes:
             raise ValueError(f"schedule must be {form}, not {rows.shape[1]}")
         low, high = self.incentives[0], self.incentives[-1]
-        if rows.min() < low or rows.max() > high:
-            first = rows[((rows < low) | (rows > high)).any(axis=1)][0].tolist()
+        if np.count_nonzero(outside := (rows < low) | (rows > high)):
+            first = rows[outside.any(axis=1)][0].tolist()
             raise ValueError(f"schedule must stay within incentive_range, [{low:g}, {high:g}]: {first}")
-        if self.monotone and (falls := rows[:, 1:] < rows[:, :-1]).any():
+        if self.monotone and np.count_nonzero(falls := rows[:, 1:] < rows[:, :-1]):
             first = rows[falls.any(axis=1)][0].tolist()
             raise ValueError(f"schedule must never fall, unless the market has monotone=False: {first}")
         return rows
