@@ -14,6 +14,7 @@ from incentive_env.model.rewards import charge
 
 # Switches this close, relative to the largest multiple, may be one that rounding has parted.
 _TOGETHER = 1e-9
+_SMALLEST_SCALE = 1e-5  # of the largest multiple: a switch near 0 is rounded as one of this size is
 
 
 class _Switches(NamedTuple):
@@ -74,7 +75,9 @@ def _switches(gains: np.ndarray, costs: np.ndarray, types: np.ndarray, first: np
         steeper, dearer = gains[types] - gains[types, efforts, None], costs - costs[rows, efforts, None]
         meets = np.divide(dearer, steeper, out=np.full_like(dearer, np.inf), where=steeper > 0)
         soonest = meets.min(axis=1)
-        after = np.where(meets <= soonest[:, None] + _TOGETHER * largest / 4, steeper, np.inf).argmin(axis=1)
+        # The margin follows the switch, since a wide range must not merge switches that are truly apart.
+        together = soonest + _TOGETHER / 4 * np.maximum(np.abs(soonest), _SMALLEST_SCALE * largest)
+        after = np.where(meets <= together[:, None], steeper, np.inf).argmin(axis=1)
         moves = soonest <= largest * (1 + _TOGETHER)
         found.append((meets[rows, after][moves], types[moves], efforts[moves], after[moves]))
         efforts, costs, types = after[moves], costs[moves], types[moves]

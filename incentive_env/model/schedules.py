@@ -146,8 +146,10 @@ class Grid:
         nearest = self.incentives[self.indices_of(schedules)]
         if not np.count_nonzero(nearest != schedules):
             return nearest
-        may_be_rounded = (schedules.astype(np.float32) == schedules) | (np.abs(schedules) > self.largest)
-        slack = np.where(may_be_rounded, self._slack, _FLOAT64_ROUNDING * self.largest)
+        # Rounding is relative to the incentive: in a range of a million, a pay of 1 is no rounded 0.
+        near = np.maximum(_FLOAT32_ROUNDING, 2 * np.spacing(np.abs(nearest).astype(np.float32))).clip(max=self._slack)
+        slack = np.where(schedules.astype(np.float32) == schedules, near, _FLOAT64_ROUNDING * self.largest)
+        slack = np.where(np.abs(schedules) > self.largest, self._slack, slack)
         return np.where(np.abs(schedules - nearest) <= slack, nearest, schedules)
 
     def checked(self, schedules: Any, dimensions: tuple[int, ...] = (1,)) -> np.ndarray:

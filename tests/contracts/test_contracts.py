@@ -187,3 +187,18 @@ def test_a_bound_rules_out_most_of_many_efforts(monkeypatch):
 def test_what_cannot_be_solved_is_refused_by_name(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("top", [1e6, 1e9])
+def test_a_wide_range_does_not_round_a_small_pay_away(top):
+    market = one_provider([0, 1], [[1, 0], [0, 1]], [0, 5], incentive_range=[0, top], resolution=top / 10)
+    assert market.best_contract().reward == pytest.approx(4)
+    assert market.expected_reward([0, 1]) == pytest.approx(4)
+    assert market.expected_reward([0, top / 10 + top / 1e6]) == pytest.approx(5 - top / 10 - top / 1e6, abs=1e-6)
+
+
+def test_a_wide_range_does_not_merge_switches():
+    probs = [[1, 0], [0.5, 0.5], [0, 1]]  # The middle effort would take a bonus of 0.4, and the last takes 0.3.
+    market = one_provider([0, 0.2, 0.3], probs, [0, 1], incentive_range=[0, 1e9], resolution=1e8)
+    for kind in ("linear", "threshold"):
+        assert market.best_contract(kind).reward == pytest.approx(0.7)
