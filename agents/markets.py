@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from incentive_env.model.arguments import Arguments
+from incentive_env.model.overlaps import SETTINGS_OF, is_on, is_replaced
 from incentive_env.model.presets import IDS
 from incentive_env.rom.model import QualityROM
 from incentive_env.support.checks import unknown_name
@@ -38,12 +39,23 @@ def changes_of(arguments: Arguments) -> dict[str, Any]:
         for name, value in arguments.resolved().items()
         if name not in MODES and not np.array_equal(value, getattr(defaults, name))
     }
+    if arguments.grid.largest > 1 and arguments.utility is None:  # It must then be given, even as the default.
+        changes["sensitivity"] = arguments.sensitivity
     for size in [name for name in _SIZES if name in changes]:
         others = {name: value for name, value in changes.items() if name != size}
         with suppress(ValueError):
             if getattr(Arguments.parse(preset | others), size) == changes[size]:
                 changes = others
     return changes
+
+
+def changed(arguments: Arguments, new: Mapping[str, Any]) -> Arguments:
+    """The same market with `new` arguments. Those of its own that they leave no use for give way, as a preset's do."""
+    kept = {name: value for name, value in changes_of(arguments).items() if not is_replaced(name, new)}
+    for switches, their_settings in SETTINGS_OF.items():
+        if not any(is_on(new.get(name, getattr(arguments, name))) for name in switches):
+            kept = {name: value for name, value in kept.items() if name not in their_settings}
+    return Arguments.parse({"preset": arguments.preset, **kept, **new})
 
 
 def market_name(arguments: Arguments) -> str:

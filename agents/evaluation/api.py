@@ -8,7 +8,7 @@ from incentive_env.agents.episodes import held_out
 from incentive_env.agents.evaluation import adapters
 from incentive_env.agents.evaluation.play import Wrap, play, wrapped
 from incentive_env.agents.evaluation.scores import Evaluation
-from incentive_env.agents.markets import MODES, changes_of, preset_of
+from incentive_env.agents.markets import MODES, changed, preset_of
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import Recipe, agent_class
 from incentive_env.agents.seeds import Split
@@ -111,5 +111,5 @@ def _market(env: str | None, arguments: Mapping[str, Any], trained_on: Arguments
     if env is not None:
         return Arguments.parse({"preset": preset_of(env), **arguments})
     if trained_on is not None:
-        return Arguments.parse({"preset": trained_on.preset, **changes_of(trained_on), **arguments})
+        return changed(trained_on, arguments)
     return Arguments.parse(arguments)

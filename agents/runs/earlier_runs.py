@@ -14,8 +14,7 @@ from incentive_env.agents.runs.plan import loading, with_files_mapped
 from incentive_env.agents.runs.user_code import own_classes
 from incentive_env.agents.saving import load_agent, saved_agent_name
 from incentive_env.model.arguments import Arguments
-from incentive_env.model.ladders import LADDERS
-from incentive_env.model.overlaps import REPLACES, TRAITS, is_on
+from incentive_env.model.overlaps import REPLACES, SETTINGS_OF, is_on
 from incentive_env.model.presets import IDS
 
 
@@ -120,7 +119,7 @@ def _giving_way(earlier: dict[str, Any], settings: RunConfig) -> dict[str, Any]:
     for key, values in new.items():
         if any(map(is_on, values)):
             dropped |= {*REPLACES.get(key, ()), *(other for other, replaced in REPLACES.items() if key in replaced)}
-    for switches, their_settings in ((LADDERS, {"rungs", "pace"}), (TRAITS, {"shift_rate"})):
+    for switches, their_settings in SETTINGS_OF.items():
         choices = [new.get(name, [earlier.get(name, defaults[name])]) for name in switches]
         is_one_always_on = any(all(map(is_on, values)) for values in choices)
         if new.keys() & switches and not is_one_always_on:

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import ValidationInfo
 
 from incentive_env.model.fields import table_or_file
+from incentive_env.model.ladders import LADDERS
 from incentive_env.model.presets import PRESETS
 from incentive_env.model.schedules import Grid
 from incentive_env.support.checks import unwrapped
@@ -21,6 +22,9 @@ REPLACES = {
     "quality_models": ("concentration",),
     "quality_edges": ("baseline", "standard"),
 }
+
+# The arguments on the right have no use unless one on their left is on.
+SETTINGS_OF: dict[tuple[str, ...], set[str]] = {LADDERS: {"rungs", "pace"}, TRAITS: {"shift_rate"}}
 
 # For each size, the tables that fix it, and along which axis.
 SIZES = {
@@ -46,7 +50,7 @@ def sizes_given(size: str, arguments: Mapping[str, Any]) -> dict[str, int]:
 def preset_defaults(given: Mapping[str, Any], info: ValidationInfo) -> dict[str, Any]:
     """The defaults of the preset that `given` names, less those that `given` contradicts."""
     preset = PRESETS.get(str(given.get("preset")), {})
-    kept = {name: value for name, value in preset.items() if name not in given and not _is_replaced(name, given)}
+    kept = {name: value for name, value in preset.items() if name not in given and not is_replaced(name, given)}
     if not any(is_on((kept | dict(given)).get(trait)) for trait in TRAITS):
         kept.pop("shift_rate", None)
     try:
@@ -57,7 +61,7 @@ def preset_defaults(given: Mapping[str, Any], info: ValidationInfo) -> dict[str,
     return kept
 
 
-def _is_replaced(name: str, given: Mapping[str, Any]) -> bool:
+def is_replaced(name: str, given: Mapping[str, Any]) -> bool:
     rivals = [*REPLACES.get(name, ()), *(other for other, replaced in REPLACES.items() if name in replaced)]
     return any(is_on(given.get(rival)) for rival in rivals)
 

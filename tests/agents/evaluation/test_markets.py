@@ -61,3 +61,22 @@ def test_an_agent_prints_as_what_it_is():
 
 def test_a_function_with_no_env_is_scored_on_standards_and_the_result_says_so():
     assert evaluate(lambda observation: np.zeros(7), episodes=1).market == "IncentiveStandards-v0"
+
+
+def test_a_market_in_money_keeps_a_sensitivity_that_equals_the_default():
+    agent = train("ucb", incentive_range=[0, 2], sensitivity=10, outcomes=3, horizon=5)
+    assert "sensitivity=10" in evaluate(agent, episodes=1).market
+
+
+@pytest.mark.parametrize(
+    ("trained_with", "changes"),
+    [
+        ({"fatigue": [1, 2], "rungs": 3}, {"fatigue": False}),
+        ({"cost_drift": [1, 2], "shift_rate": 0.1}, {"cost_drift": False}),
+        ({"cost_scale": [0, 2]}, {"costs": [[0, 0.1, 0.2]]}),
+    ],
+)
+def test_the_training_markets_arguments_give_way_to_new_ones(trained_with, changes):
+    agent = train("ucb", outcomes=3, horizon=5, **trained_with)
+    named = evaluate(agent, "IncentiveStandards-v0", episodes=1, outcomes=3, horizon=5, **changes)
+    assert evaluate(agent, episodes=1, **changes).reward == named.reward
