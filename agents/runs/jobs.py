@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from incentive_env.agents.base import Agent
 from incentive_env.agents.episodes import Episode
+from incentive_env.agents.evaluation.leftovers import leaving_no_trace
 from incentive_env.agents.evaluation.play import play
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import Recipe
@@ -39,7 +40,7 @@ class Job:
 
     def run(self, notify: Notify) -> "Finished":
         _make_repeatable(self)
-        with threadpool_limits(1):
+        with threadpool_limits(1), leaving_no_trace(self.recipe.kind):
             return _train_and_score(self, _Watch(self, notify))
 
 
