@@ -8,6 +8,7 @@ import torch
 from scipy.special import expit
 from scipy.stats import norm
 from threadpoolctl import threadpool_limits
+from train_helpers import ROOT
 
 from incentive_env.agents import Problem, load_agent, save_agent
 from incentive_env.agents.registry import Recipe, agent_class, with_modes
@@ -111,3 +112,12 @@ def test_a_constant_reward_is_centred_to_nothing(name, centred, learned_from):
     model = recipe(name, {"centre_rewards": centred}, 16, **always_one).train(0).model
     buffer = model.rollout_buffer if name == "a2c" else model.replay_buffer
     np.testing.assert_allclose(buffer.rewards[:4], learned_from, atol=1e-6)
+
+
+def test_the_docs_table_holds_the_defaults():
+    section = (ROOT / "docs/baselines.md").read_text().partition("## Defaults with ladders")[2]
+    defaults = [agent_class(name).defaults for name in NAMES]
+    tables = [each.settings | each.with_ladders | {"steps": each.steps_with_ladders} for each in defaults]
+    for setting in ("steps", "gamma", "n_steps", "learning_rate"):
+        row = next(line for line in section.splitlines() if line.startswith(f"| `{setting}`"))
+        assert [float(cell.replace(",", "")) for cell in row.split("|")[2:-1]] == [table[setting] for table in tables]
