@@ -22,7 +22,7 @@ from incentive_env.agents.problem import Problem
 from incentive_env.agents.sb3 import tuned
 from incentive_env.agents.sb3.generators import OwnGenerators
 from incentive_env.agents.sb3.ladders import CentredRewards
-from incentive_env.agents.sb3.policies import InRange
+from incentive_env.agents.sb3.policies import UnitFree
 from incentive_env.agents.sb3.settings import as_arguments, merged
 from incentive_env.agents.sb3_parts import BatchedBootstrap, BatchedNormalNoise, StdBounds
 from incentive_env.agents.vec_env import SB3VecEnv
@@ -63,8 +63,8 @@ class SB3Agent(Policy):
         self.annealed_rate: float | None = arguments["learning_rate"] if anneals else None
         if isinstance(arguments.get("action_noise"), float):
             arguments["action_noise"] = BatchedNormalNoise(arguments["action_noise"], problem.outcomes, self.n_envs)
-        if issubclass(arguments["policy"], InRange):
-            arguments["policy_kwargs"] |= {"incentive_range": problem.incentive_range, "monotone": problem.monotone}
+        if issubclass(arguments["policy"], UnitFree):
+            arguments["policy_kwargs"] |= {"largest_incentive": problem.grid.largest, "monotone": problem.monotone}
         # SB3 builds a model from an env's spaces, and `train` brings the real markets.
         shape = {name: getattr(problem, name) for name in _SHAPE_OF_SPACES}
         stand_in = SB3VecEnv.of(Arguments.parse(shape | {"providers": 1, "utility": "linear"}), self.n_envs)
@@ -154,7 +154,7 @@ class SB3Agent(Policy):
     def _random_actions_in_range(self) -> Iterator[None]:
         """SB3 warms up on samples of the model's action space, most of which may lie outside `incentive_range`."""
         model, whole = self.model, self.model.action_space
-        if isinstance(model.policy, InRange) and isinstance(whole, spaces.Box):
+        if isinstance(model.policy, UnitFree) and isinstance(whole, spaces.Box):
             model.action_space = spaces.Box(*self.problem.incentive_range, whole.shape)
         model.action_space.seed(self.seed)
         try:

@@ -16,7 +16,7 @@ from incentive_env.agents.sb3_parts import signed_root
 
 # Turnout is also given as its nearness to each of this many evenly spaced values, so that each can be learned apart.
 _KNOTS = 9
-# An output of 1 is this share of the way from the middle of the range to its end. Several drops add up.
+# An output of 1 is this share of the largest incentive. Several drops add up.
 _OUTPUT_SIZE = 0.5
 # The chance of a flat schedule has further to go than an incentive has, in the same number of updates.
 _LOGIT_GAIN = 4.0

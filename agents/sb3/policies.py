@@ -17,21 +17,21 @@ from stable_baselines3.sac.policies import SACPolicy
 from incentive_env.agents.sb3_parts import UnsaturatedTD3Policy
 
 
-class InRange(BasePolicy):
-    """A policy whose network puts out -1 and 1 for the two ends of `incentive_range`."""
+class UnitFree(BasePolicy):
+    """A policy whose network counts money in shares of `largest_incentive`, on the way in and on the way out.
 
-    def __init__(
-        self, *args: Any, incentive_range: tuple[float, float] = (-1.0, 1.0), monotone: bool = True, **kwargs: Any
-    ) -> None:
-        self.monotone = monotone
-        self.incentive_range = low, high = incentive_range
-        self.middle, self.reach = (low + high) / 2, (high - low) / 2
+    An output of 0 pays nothing even in a range such as [0, 80]. That is a better start than the range's middle, and
+    `UnsaturatedTD3Policy` could not hold most outputs at an end.
+    """
+
+    def __init__(self, *args: Any, largest_incentive: float = 1.0, monotone: bool = True, **kwargs: Any) -> None:
+        self.largest_incentive, self.monotone = largest_incentive, monotone
         super().__init__(*args, **kwargs)
 
     def make_features_extractor(self) -> BaseFeaturesExtractor:
         if "largest_incentive" not in inspect.signature(self.features_extractor_class).parameters:
             return super().make_features_extractor()
-        money = {"largest_incentive": max(map(abs, self.incentive_range))}
+        money = {"largest_incentive": self.largest_incentive}
         return self.features_extractor_class(self.observation_space, **money | self.features_extractor_kwargs)
 
     @property
@@ -40,29 +40,27 @@ class InRange(BasePolicy):
         return isinstance(self.action_space, spaces.Box)
 
     def unscale_action(self, scaled_action: np.ndarray) -> np.ndarray:
-        return np.clip(self.middle + self.reach * scaled_action, *self.incentive_range)
+        return self.largest_incentive * np.clip(scaled_action, -1, 1)
 
     def scale_action(self, action: np.ndarray) -> np.ndarray:
-        return (action - self.middle) / self.reach
+        return action / self.largest_incentive
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {
-            "incentive_range": self.incentive_range,
-            "monotone": self.monotone,
-        }
+        own = {"largest_incentive": self.largest_incentive, "monotone": self.monotone}
+        return super()._get_constructor_parameters() | own
 
 
-class ScaledPolicy(InRange, ActorCriticPolicy):
+class ScaledPolicy(UnitFree, ActorCriticPolicy):
     """For PPO and A2C."""
 
 
-class ScaledSACPolicy(InRange, SACPolicy):
+class ScaledSACPolicy(UnitFree, SACPolicy):
     """For SAC."""
 
 
-class ScaledTD3Policy(InRange, UnsaturatedTD3Policy):
+class ScaledTD3Policy(UnitFree, UnsaturatedTD3Policy):
     """For TD3."""
 
 
-class ScaledDQNPolicy(InRange, DQNPolicy):
+class ScaledDQNPolicy(UnitFree, DQNPolicy):
     """For DQN, whose moves are grid steps in any money."""

@@ -21,7 +21,7 @@ from incentive_env.support.checks import count, named, number, real_number, unkn
 
 # The protocol sets these, or the algorithm does when it builds its policy.
 _RESERVED = {"env", "seed", "tensorboard_log", "_init_setup_model"}
-_RESERVED_IN_POLICY = {"observation_space", "action_space", "lr_schedule", "use_sde", "incentive_range", "monotone"}
+_RESERVED_IN_POLICY = {"observation_space", "action_space", "lr_schedule", "use_sde", "largest_incentive", "monotone"}
 
 # Keyword arguments are written for one class, so the default ones go when another class is chosen.
 _KEYWORDS_OF = {"optimizer_class": "optimizer_kwargs", "features_extractor_class": "features_extractor_kwargs"}

@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+import torch
 from threadpoolctl import threadpool_limits
 
 from incentive_env.agents import evaluate, load_agent, save_agent, train
@@ -47,6 +48,7 @@ def test_the_unit_of_money_changes_nothing_that_is_learned(name, unit, low):
     np.testing.assert_allclose(actions, plain.act_in_all(observations(1)), atol=0.1)
 
 
+@pytest.mark.filterwarnings("ignore:`n_steps=3` is ignored")  # SB3 says so of the buffer that it saved itself.
 @pytest.mark.parametrize("name", NAMES)
 def test_the_money_is_saved_with_an_agent_and_with_its_bare_model(name, tmp_path):
     agent = train(name, steps=32, settings=SMALL[name], **in_money(0.001, 0))
@@ -70,3 +72,12 @@ def test_the_money_is_saved_with_an_agent_and_with_its_bare_model(name, tmp_path
 def test_it_trains_and_plays_under_each_argument(name, arguments):
     agent = train(name, steps=64, settings=SMALL[name], **arguments)
     assert np.isfinite(evaluate(agent, episodes=1, horizon=10, split="validation").score)
+
+
+def test_td3_can_pay_nothing_for_every_outcome_but_one():
+    agent = train("td3", steps=0, **in_money(1, 0))
+    last_layer = agent.model.actor.mu[-3]
+    with torch.no_grad():
+        last_layer.weight.zero_()
+        last_layer.bias.copy_(torch.tensor([0, 0, 0, 0.25]).atanh())
+    np.testing.assert_allclose(agent.act(observations(1)[0]), [0, 0, 0, 20], atol=1e-4)
