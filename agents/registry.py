@@ -29,6 +29,7 @@ BUILT_IN = {
     "ucb": "baselines.bandits:UCB",
     "thompson": "baselines.bandits:Thompson",
     "surrogate": "surrogate.agent:SurrogateAgent",
+    "planner": "planner.agent:Planner",
     "ppo": "sb3.agent:PPOAgent",
     "a2c": "sb3.agent:A2CAgent",
     "sac": "sb3.agent:SACAgent",

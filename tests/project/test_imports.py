@@ -26,7 +26,7 @@ LAYERS = [
     ["explaining"],
     [""],
     ["agents"],
-    ["agents.baselines", "agents.sb3", "agents.surrogate"],
+    ["agents.baselines", "agents.planner", "agents.sb3", "agents.surrogate"],
     ["agents.registry"],
     ["agents.saving"],
     ["agents.evaluation"],
