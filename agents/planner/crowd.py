@@ -6,6 +6,7 @@ of turnout holds those of a lower one. Shares and moves are linear in the weight
 """
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from incentive_env.agents.planner.fitting import Cases
 from incentive_env.agents.planner.model import Forecast, Model
@@ -17,10 +18,8 @@ _RARE = 0.01  # added to a chance in its variance, since the model knows small c
 
 class Crowd:
     def __init__(self, model: Model, schedules: np.ndarray) -> None:
-        each, mix = (
-            model.respond(schedules[:, None, None, None], each=True)[:, :, 0],
-            model.providers.mix.astype(np.float32),
-        )
+        each = model.respond(schedules[:, None, None, None], each=True)[:, :, 0]
+        mix = model.providers.mix.astype(np.float32)
         self.model, self.mean = model, each @ mix  # schedules x classes x fatigue x response
         # A sample's share below each quantile strays from it by a Brownian bridge. These are its two largest terms.
         waves, fixed_costs = np.pi * np.arange(1, 3), np.zeros((*self.mean.shape, 2), np.float32)
@@ -38,26 +37,28 @@ class Crowd:
 
     def _weights(self, cases: Cases) -> np.ndarray:
         """Turnout x variations: their most likely weights."""
-        model, at = self.model, (cases.played, cases.classes, cases.fatigue)
-        levels, size, move_ends = model.shape[1], self.variations.shape[-1], model.move_ends()
-        parts = self.mean[at], self.variations[at]
-        precision, pull = np.zeros((levels, size, levels, size)), np.zeros((levels, size))
-        for level in range(levels):
-            seen = cases.moves[:, level].any(axis=1)
-            mean, variations, counts, moves = (
-                part[seen] for part in (*parts, cases.counts[:, level], cases.moves[:, level])
-            )
-            present, ends = model.present[level, None], move_ends[level, cases.fatigue[seen]]
-            results, rounds = counts.sum(axis=1, keepdims=True), moves.sum(axis=1, keepdims=True)
-            shares, chances = model.shares(mean, present), model.chances(mean, ends)[:, :2]
-            reached = present * variations[:, OUTCOMES]
-            moving = np.diff(ends[:, :2]) * variations[:, None, CONTENT]
-            slopes = np.hstack([reached, -reached.sum(axis=1, keepdims=True), moving]).reshape(-1, size)
-            misses = np.hstack([counts / results - shares, moves[:, :2] / rounds - chances]).ravel()
-            results = 1 / (1 / results + 1 / (_MOST_ROUNDS * model.problem.providers))
-            trust = np.hstack([results / (shares + _RARE * present), rounds / (chances + _RARE)]).ravel()
-            precision[level, :, level], pull[level] = (slopes.T * trust) @ slopes, (slopes.T * trust) @ misses
-        present = np.maximum(model.present * model.problem.providers, 1)
+        levels, size = self.model.shape[1], self.variations.shape[-1]
+        precisions, pulls = zip(*(self._evidence(cases, level) for level in range(levels)), strict=True)
+        present = np.maximum(self.model.present * self.model.problem.providers, 1)
         prior = np.kron(1 / np.maximum.outer(present, present), np.eye(size))
-        system = np.eye(len(prior)) + prior @ precision.reshape(prior.shape)
-        return np.linalg.solve(system, prior @ pull.ravel()).reshape(levels, size)
+        system = np.eye(len(prior)) + prior @ block_diag(*precisions)
+        return np.linalg.solve(system, prior @ np.concatenate(pulls)).reshape(levels, size)
+
+    def _evidence(self, cases: Cases, level: int) -> tuple[np.ndarray, np.ndarray]:
+        """Both sides of the normal equations for one level of turnout, from its shares and its moves up and down."""
+        model, seen = self.model, cases.moves[:, level].any(axis=1)
+        at = cases.played[seen], cases.classes[seen], cases.fatigue[seen]
+        mean, variations = self.mean[at], self.variations[at]
+        present, ends = model.present[level, None], model.move_ends()[level, cases.fatigue[seen]]
+        shares, chances = model.shares(mean, present), model.chances(mean, ends)[:, :2]
+
+        reached = present * variations[:, OUTCOMES]
+        moving = np.diff(ends[:, :2]) * variations[:, None, CONTENT]
+        slopes = np.hstack([reached, -reached.sum(axis=1, keepdims=True), moving]).reshape(-1, variations.shape[-1])
+
+        counts, moves = cases.counts[seen, level], cases.moves[seen, level]
+        results, rounds = counts.sum(axis=1, keepdims=True), moves.sum(axis=1, keepdims=True)
+        misses = np.hstack([counts / results - shares, moves[:, :2] / rounds - chances]).ravel()
+        telling = 1 / (1 / results + 1 / (_MOST_ROUNDS * model.problem.providers))
+        trust = np.hstack([telling / (shares + _RARE * present), rounds / (chances + _RARE)]).ravel()
+        return (slopes.T * trust) @ slopes, (slopes.T * trust) @ misses

@@ -3,6 +3,7 @@
 from collections import deque
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from incentive_env.agents.planner.crowd import Crowd
 from incentive_env.agents.planner.fitting import Cases, Fitter
@@ -38,7 +39,8 @@ class Player:
             self.use(self.schedules)
         if self.rounds == self.next_review or len(self.values) != len(self.schedules):
             self.next_review = self.rounds + min(max(self.rounds // 2, _LEAST_WAIT), _MOST_WAIT)
-            self._plan(self.review())
+            with threadpool_limits(1, "blas"):  # as in training
+                self._plan(self.review())
         else:
             observe(self.tracker, self.belief[None], np.array([self.rows[key]]), counts[None])
 

@@ -1,12 +1,13 @@
 """The planner as an agent, on validation markets."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from incentive_env import IncentiveEnv, IncentiveVectorEnv
-from incentive_env.agents import evaluate, load_agent, save_agent, train
+from incentive_env.agents import Training, evaluate, load_agent, save_agent, train
 from incentive_env.agents.planner import training
 from incentive_env.model.presets import IDS
 
@@ -32,6 +33,20 @@ def test_it_plans_ahead_and_finds_the_pace(planner):
     assert scored(planner).regret < scored(train("myopic", IDS["workforce"], **SMALL)).regret / 3
     np.testing.assert_allclose(planner.model.present, [0.05, 0.53, 1])
     assert planner.model.move_ends()[1, 1, :2].sum(axis=0) == pytest.approx(0.1, rel=0.15)
+
+
+@pytest.mark.parametrize("misled", [0, 1])
+def test_a_contest_goes_to_the_model_whose_plan_earns_more(planner, misled):
+    wrong = replace(planner.model, ladders=planner.model.ladders._replace(pace=np.array([-20.0])))  # Nothing lasts.
+    models = [wrong, planner.model] if misled else [planner.model, wrong]
+    school = training.School(planner.problem, Training(planner.trained_on, 150_000, 0), np.random.default_rng(0))
+    assert school._contest(models, planner.schedules) is planner.model
+
+
+def test_a_training_with_contests_keeps_within_its_steps(monkeypatch):
+    for name, value in {"_CLIMBS": 2, "_GENERATIONS": 0, "_LAST_GENERATIONS": 0, "CLASSES": 2, "MARKETS": 2}.items():
+        monkeypatch.setattr(training, name, value)
+    assert 300 <= train("planner", IDS["workforce"], steps=330, **SMALL | {"horizon": 5}).trained_steps <= 330
 
 
 def test_untrained_it_learns_within_an_episode():
