@@ -1,6 +1,40 @@
 """The surrogate learner from a cold start: its regret against the baselines', and its cost.
 
 python benchmarks/surrogate.py [--episodes N] [--parts presets untuned contracts cost]
+
+docs/surrogate.md gives the method, and the figures for the ids. These are the variations on Standards:
+
+    market                        regret    score  cmaes     ratio             tabular    ratio
+    15 providers                  4.8±1.3   0.995  27.3±2.5  5.7× (2.1-9.2)    30.5±2.9   6.3× (2.5-10.1)
+    1,000 providers               1.4±0.2   0.998  9.6±0.6   6.8× (5.0-8.6)    15.5±1.2   10.9× (7.3-14.6)
+    4 outcomes, 10 efforts        2.2±0.2   0.998  16.7±1.5  7.6× (5.5-9.7)    23.9±1.8   10.9× (8.0-13.8)
+    9 outcomes, 4 efforts         1.7±0.1   0.998  15.0±0.9  8.7× (6.9-10.4)   22.7±1.8   13.1× (9.8-16.4)
+    linear utility                6.2±1.3   0.992  37.4±1.9  6.1× (3.2-8.9)    72.4±4.0   11.7× (6.2-17.3)
+    concave utility               19.3±7.4  0.979  55.5±1.9  2.9× (0.4-5.3)    121.5±7.7  6.3× (0.8-11.8)
+    steep, offset sigmoid         3.3±0.4   0.996  15.3±1.5  4.6× (2.9-6.3)    25.2±2.6   7.6× (4.9-10.2)
+    noisy outcomes                4.0±0.2   0.993  19.4±0.8  4.8× (4.0-5.6)    27.8±1.6   6.9× (5.5-8.3)
+    20 providers, noisy outcomes  9.4±1.4   0.986  33.8±2.1  3.6× (2.4-4.8)    41.4±3.6   4.4× (2.9-5.9)
+    limited liability             0.9±0.1   0.999  11.5±1.3  12.4× (8.1-16.6)  11.8±1.1   12.7× (9.1-16.3)
+    outside option                4.5±0.5   0.992  13.1±1.0  2.9× (2.1-3.7)    18.0±1.4   4.0× (3.1-4.9)
+    a table with two peaks        6.3±0.7   0.983  30.0±2.8  4.8× (3.4-6.2)    27.4±1.1   4.4× (3.3-5.5)
+
+And these are the variations on Contracts. The prior for money was tuned on six markets, of which Contracts was one. The
+variations took no part in that, but for the last two, on which the rules for `monotone=False` were set.
+
+    market                       regret        score  ucb           ratio           thompson      ratio
+    costs from 0.1 to 0.5        23.9±2.9      0.964  61.1±3.2      2.6× (1.9-3.3)  61.4±3.1      2.6× (1.9-3.3)
+    costs up to 2                5.0±0.6       0.975  7.7±0.8       1.6× (1.0-2.1)  7.2±0.8       1.5× (0.9-2.0)
+    low effort may succeed       59.4±5.1      0.275  111.9±6.6     1.9× (1.4-2.3)  118.1±6.5     2.0× (1.5-2.4)
+    the third of five outcomes
+      shows effort               135.2±20.6    0.704  325.1±14.9    2.4× (1.6-3.2)  349.6±17.4    2.6× (1.7-3.4)
+    one provider, three efforts  1032.6±175.7  0.941  3632.0±140.6  3.5× (2.2-4.8)  3606.0±68.6   3.5× (2.2-4.8)
+    ten arrivals a round         0.8±0.1       0.981  1.1±0.1       1.5× (1.1-1.8)  1.1±0.1       1.4× (1.1-1.7)
+    four outcomes, worth up to
+      40                         1366.0±99.2   0.955  2562.3±98.3   1.9× (1.5-2.2)  2893.2±186.1  2.1× (1.8-2.4)
+    a middle outcome shows
+      effort                     271.2±34.7    0.567  547.1±32.0    2.0× (1.4-2.7)  530.3±28.5    2.0× (1.3-2.6)
+
+Where low effort may succeed, incentives gain little, and 5,000 outcomes barely show how much.
 """
 
 import argparse
