@@ -2,7 +2,16 @@
 
     quality(e) = mean(e) + Σ_k sqrt(eigenvalue_k) · coefficient_k · eigenfunction_k(e)
 
-The coefficients are independent, each from its own Gaussian mixture.
+The coefficients are independent, each from its own Gaussian mixture of 1, 2, 4 or 8 components, chosen by BIC.
+
+The paper requires that quality never falls with effort, yet this model's paths do. The default samples mend that:
+
+1. Draw the kept coefficients from their mixtures, and the dropped ones as normal noise.
+2. Combine them into a score for each effort.
+3. Map each effort to the data's distribution, then remove the falls, eight times over.
+
+Step 3 alone would make the efforts too strongly correlated, so the fit tunes step 2 to cancel the excess. Where the two
+aims conflict, the distributions come first. Samples stay within the range of the fitted paths.
 """
 
 from collections.abc import Callable

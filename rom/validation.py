@@ -1,4 +1,19 @@
-"""The paper's validation: fit on 80% of the paths, and compare the model's samples with the other 20%."""
+"""The paper's validation: fit on 80% of the paths, and compare the model's samples with the other 20%.
+
+`incentive-rom reproduce` gives the figures below. Each model is fitted on 40,000 paths, and 50,000 of its samples are
+compared with the other 10,000. KS is the Kolmogorov-Smirnov distance at an effort, and "correlation" the mean absolute
+error of the correlations between efforts. The last four columns are for the model as published.
+
+    searcher  length scale  worst KS  correlation  raw: KS at 20  at 40  correlation  paths that fall
+    naive     0.005         0.020     0.028        0.025          0.023  0.063        82%
+    naive     0.01          0.012     0.016        0.019          0.022  0.047        81%
+    naive     0.05          0.015     0.015        0.014          0.017  0.059        41%
+    naive     0.1           0.018     0.008        0.017          0.017  0.055        19%
+    skillful  0.005         0.021     0.011        0.014          0.025  0.052        80%
+    skillful  0.01          0.019     0.013        0.017          0.029  0.054        79%
+    skillful  0.05          0.015     0.010        0.009          0.009  0.034        78%
+    skillful  0.1           0.024     0.006        0.012          0.012  0.026        88%
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
