@@ -1,10 +1,14 @@
 """The two questions that a contract theorist asks of a market, checked and handed to the right solver."""
 
+import warnings
+
 import numpy as np
 
 from incentive_env.contracts.families import best_multiple
 from incentive_env.contracts.programs import Programs
 from incentive_env.contracts.setting import Contract, Setting
+from incentive_env.model.arguments import Arguments
+from incentive_env.model.presets import PRESETS
 from incentive_env.support.checks import named, unknown_name, whole_number
 
 _BY_PROGRAM, _BY_SWEEP = ("any", "monotone"), ("linear", "threshold")
@@ -12,6 +16,7 @@ _BY_PROGRAM, _BY_SWEEP = ("any", "monotone"), ("linear", "threshold")
 
 def best_contract(setting: Setting, kind: str) -> Contract:
     _check(setting, kind, _BY_PROGRAM + _BY_SWEEP)
+    _warn_of_a_forgotten_range(setting.arguments)
     if kind in _BY_PROGRAM:
         return Programs(setting, monotone=kind == "monotone").best()
     arguments = setting.arguments
@@ -34,6 +39,17 @@ def cheapest_contract(setting: Setting, effort: int, kind: str, minimise: str) -
             "widen the range, unless a mix of other efforts gives the same outcomes for less"
         )
     return contract
+
+
+def _warn_of_a_forgotten_range(arguments: Arguments) -> None:
+    """A textbook sets no cap on pay, and in its money the default cap would pass for "effort is not worth buying"."""
+    default = PRESETS[arguments.preset].get("incentive_range", Arguments.model_fields["incentive_range"].default)
+    if arguments.incentive_range == default and np.ptp(arguments.values) > default[1]:
+        warnings.warn(
+            f"incentive_range caps pay at its default of {default[1]:g}, though outcomes are worth up to "
+            f"{arguments.values[-1]:g}: give a wider range, unless you mean that cap",
+            stacklevel=4,
+        )
 
 
 def _check(setting: Setting, kind: str, kinds: tuple[str, ...]) -> None:

@@ -20,7 +20,7 @@ def draw_explanations(explanations: Mapping[str, Explanation]) -> Figure:
     for place, (name, seen) in enumerate(explanations.items()):
         offset, colour = (place + 0.5) * width - 0.4, colours[place]
         outcomes, efforts = np.arange(len(seen.shares)), np.arange(len(seen.effort_shares))
-        declining = len(efforts) * 1.15  # apart from the efforts
+        declining = len(efforts) * 1.2  # apart from the efforts
         label = f"{name}: reward {seen.reward:.4g}, providers' utility {seen.provider_utility:.4g}"
         offered.plot(outcomes, seen.schedule, marker="o", markersize=5, label=label, color=colour)
         bar_widths = np.append(np.full(len(efforts), width), width * max(len(efforts) / 10, 1))
@@ -38,7 +38,7 @@ def draw_explanations(explanations: Mapping[str, Explanation]) -> Figure:
     ticks = np.unique(np.linspace(0, len(efforts) - 1, min(len(efforts), 7)).round().astype(int))
     offered.set(title="The schedule", ylabel="incentive")
     worked.set(title="Hidden efforts", xlabel="effort", ylabel="share of providers")
-    worked.set_xticks([*ticks, declining], [*map(str, ticks), "none"])
+    worked.set_xticks([*ticks, declining], [*map(str, ticks), "declined"])
     reached.set(title="Outcomes", ylabel="share of providers")
     earned.set(title="Expected, per provider", xticks=range(len(_TOTALS)), xticklabels=_TOTALS.values())
     earned.margins(y=0.1)

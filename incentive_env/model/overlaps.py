@@ -1,6 +1,7 @@
 """Arguments that say the same thing in two ways, and which of a preset's defaults give way to the user's."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -54,8 +55,10 @@ def preset_defaults(given: Mapping[str, Any], info: ValidationInfo) -> dict[str,
     if not any(is_on((kept | dict(given)).get(trait)) for trait in TRAITS):
         kept.pop("shift_rate", None)
     try:
-        for name in _at_odds_over_a_size(kept, given, info) + _at_odds_over_the_grid(kept, given):
+        for name in _at_odds_over_a_size(kept, given, info):
             kept.pop(name, None)
+        if "resolution" in kept and "incentive_range" in given:
+            kept["resolution"] = _fitting_step(kept["resolution"], given["incentive_range"])
     except (ValueError, TypeError, IndexError):  # An argument is malformed, and its own check will say how.
         pass
     return kept
@@ -76,10 +79,9 @@ def _at_odds_over_a_size(defaults: Mapping[str, Any], given: Mapping[str, Any], 
     return names
 
 
-def _at_odds_over_the_grid(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> list[str]:
-    if "resolution" in defaults and "incentive_range" in given:
-        try:
-            Grid(2, tuple(given["incentive_range"]), defaults["resolution"])
-        except (ValueError, OverflowError):
-            return ["resolution"]
-    return []
+def _fitting_step(step: float, incentive_range: Any) -> float:
+    """A preset's step; or if the user's range cannot have it, the nearest power of ten times it that fits."""
+    for power in sorted(range(-9, 15), key=abs):
+        with suppress(ValueError, OverflowError):
+            return Grid(2, tuple(incentive_range), float(f"{step}e{power}")).resolution
+    return step

@@ -36,7 +36,7 @@ def checked_costs(value: Any, info: ValidationInfo) -> np.ndarray | None:
         raise ValueError("must have a column for each of at least 2 efforts")
     falls = (costs[:, 1:] < costs[:, :-1]).any(axis=1)
     if falls.any():
-        raise ValueError(f"must not fall as effort rises, but {place(int(falls.argmax()))} does")
+        raise ValueError(f"must not fall as effort rises, but {place(int(falls.argmax()))} does: put the least first")
     return costs
 
 

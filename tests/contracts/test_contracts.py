@@ -96,6 +96,7 @@ def naive_program(market, effort, monotone, by_budget=False):
     return result.fun * unit if result.success else None
 
 
+@pytest.mark.filterwarnings("ignore:incentive_range caps")
 @settings(max_examples=120)
 @given(instances(), st.sampled_from(["any", "monotone"]))
 def test_programs_equal_one_naive_program_for_each_effort(arguments, kind):
@@ -130,6 +131,7 @@ def test_programs_equal_one_naive_program_for_each_effort(arguments, kind):
     assert kind == "any" or (np.diff(best.schedule) >= 0).all()
 
 
+@pytest.mark.filterwarnings("ignore:incentive_range caps")
 @settings(max_examples=200)
 @given(instances(most_providers=12), st.sampled_from(["linear", "threshold"]), st.sampled_from([False, 0.6]))
 def test_no_multiple_at_which_two_efforts_meet_beats_the_best_of_a_family(arguments, kind, turnout):
@@ -153,6 +155,15 @@ def test_no_multiple_at_which_two_efforts_meet_beats_the_best_of_a_family(argume
         assert np.linalg.matrix_rank([best.schedule, values]) <= 1
     else:
         assert len({0, *best.schedule}) <= 2
+
+
+def test_the_presets_cap_on_pay_does_not_pass_unnoticed_in_a_textbooks_money():
+    textbook = {"costs": [[0, 15]], "outcome_probs": [[0.6, 0.4], [0.2, 0.8]], "outcome_values": [0, 100]}
+    with pytest.warns(UserWarning, match="caps pay at its default of 1") as caught:
+        assert Market(preset="contracts", **textbook).best_contract().reward == 40
+    assert caught[0].filename == __file__
+    best = Market(preset="contracts", incentive_range=[0, 1000], **textbook).best_contract()
+    assert (*best.schedule, best.reward) == pytest.approx((0, 37.5, 50))
 
 
 def test_among_equally_good_contracts_the_least_pay_wins():

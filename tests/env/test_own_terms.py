@@ -143,6 +143,8 @@ def test_the_edges_in_force_can_be_read_back_and_given():
         ({"utility": "sigmoid"}, {"utility": None}),
         ({"incentive_range": [0, 7]}, {"resolution": 0.01}),
         ({"incentive_range": [0, 40]}, {"resolution": 0.1}),
+        ({"incentive_range": [0, 1e6]}, {"resolution": 1000}),
+        ({"incentive_range": [0, 0.005]}, {"resolution": 0.001}),
     ],
 )
 def test_what_the_user_gives_displaces_the_defaults_that_it_contradicts(given, expected):

@@ -17,7 +17,7 @@ from incentive_env import Market
 from incentive_env.rom import QualityROM
 from incentive_env.rom import simulate_quality
 
-large_grid, model = Market(outcomes=40), QualityROM.bundled("naive", 0.1)
+model = QualityROM.bundled("naive", 0.1)
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**29,) * 2)
 for call in (
@@ -29,7 +29,7 @@ for call in (
     lambda: IncentiveVectorEnv(10**8),
     lambda: IncentiveVectorEnv(10**6),
     lambda: IncentiveVectorEnv(10**4, window=10**4, outcomes=100),
-    lambda: large_grid.optimum(),
+    lambda: Market(resolution=1e-9),
     lambda: simulate_quality("naive", 0.1, 10**9),
     lambda: model.sample(10**9),
 ):
