@@ -78,12 +78,14 @@ class Model:
     @property
     def present(self) -> np.ndarray:
         """The share who are present at each level of turnout."""
-        return self.counted if len(self.counted) else np.linspace(*expit(self.ladders.turnout), _GUESSED_LEVELS)
+        low, high = expit(self.ladders.turnout)
+        return self.counted if len(self.counted) else np.linspace(low, high, _GUESSED_LEVELS)
 
     @property
     def fatigue(self) -> np.ndarray:
         """The factor on costs at each level of fatigue."""
-        return np.linspace(*np.exp(self.ladders.fatigue), self.shape[2])
+        low, high = np.exp(self.ladders.fatigue)
+        return np.linspace(low, high, self.shape[2])
 
     @property
     def hardship(self) -> np.ndarray:
