@@ -13,6 +13,7 @@ from incentive_env.agents.planner.model import Forecast, Model
 from incentive_env.agents.planner.providers import CONTENT, OUTCOMES
 
 _MOST_ROUNDS = 20  # what any number of rounds of one case count as, since the variations cannot explain everything
+_CONTENT_LINK = 0.3  # Training pins down the crowd's fixed costs, but hardly which prototype has which.
 _RARE = 0.01  # added to a chance in its variance, since the model knows small chances least well
 
 
@@ -24,7 +25,9 @@ class Crowd:
         # A sample's share below each quantile strays from it by a Brownian bridge. These are its two largest terms.
         waves, fixed_costs = np.pi * np.arange(1, 3), np.zeros((*self.mean.shape, 2), np.float32)
         fixed_costs[..., CONTENT, :] = np.sqrt(2) * np.sin(waves * self.mean[..., CONTENT, None]) / waves
-        self.variations = np.concatenate([(each - self.mean[..., None]) * np.sqrt(mix), fixed_costs], axis=-1)
+        prototypes = (each - self.mean[..., None]) * np.sqrt(mix)
+        prototypes[..., CONTENT, :] *= _CONTENT_LINK
+        self.variations = np.concatenate([prototypes, fixed_costs], axis=-1)
 
     def forecast(self, cases: Cases | None = None) -> Forecast:
         """For the market whose rounds gave `cases`."""
