@@ -88,6 +88,10 @@ class Model:
         return np.linspace(low, high, self.shape[2])
 
     @property
+    def pace(self) -> float:
+        return float(expit(self.ladders.pace[0]) / 2)
+
+    @property
     def hardship(self) -> np.ndarray:
         """Classes x 1 x fatigue, as logarithms."""
         return self.ladders.classes[:, None, None] + np.log(self.fatigue)
@@ -109,7 +113,7 @@ class Model:
         return np.concatenate(np.broadcast_arrays(turnout[:, None], fatigue[None]), axis=2)
 
     def _ladder_ends(self, levels: int) -> np.ndarray:
-        pace = expit(self.ladders.pace) / 2 if levels > 1 else 0
+        pace = self.pace if levels > 1 else 0
         push, heights = expit(self.ladders.push), np.linspace(0, 1, levels)[:, None]
         return pace * np.stack([push * (1 - heights), (1 - push) * heights], axis=1)
 

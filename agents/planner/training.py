@@ -33,6 +33,7 @@ _EXPLORATION = 0.5, 0.2, 0.2, 0.1
 _STRAIN_POWERS = 1.0, 2.0, 4.0, 8.0, 16.0
 _CONTESTS = 1 / 4, 1 / 2  # when they are held, as shares of the lessons
 _LEAST_LESSONS_FOR_CONTESTS = 20
+_BRISK_PACE = 0.25
 
 
 def most_markets(problem: Problem) -> int:
@@ -48,7 +49,6 @@ class School:
         episodes = training.steps // self.rounds
         self.markets = min(max(episodes // PLAYS, int(episodes**0.5)), most_markets(problem))
         self.plays = episodes // self.markets
-        self.envs = IncentiveVectorEnv.of(training.arguments, self.markets)
 
     def lessons(self) -> Iterator[tuple[Model, np.ndarray]]:
         """After each lesson, the model and the schedules to choose from."""
@@ -58,8 +58,8 @@ class School:
         if (left := count - len(_CONTESTS) * (len(_STRAIN_POWERS) + 1)) >= _LEAST_LESSONS_FOR_CONTESTS:
             count, contests = left, [round(share * left) for share in _CONTESTS]
         for lesson in range(1, count + 1):
-            schedules = self._with_variants(plan)
-            played, counts = self._play(model, schedules, self._seeds(), _EXPLORATION, at_random=lesson == 1)
+            schedules, seeds = self._with_variants(plan), self._seeds(self.markets)
+            played, counts = self._play(model, schedules, seeds, self.rounds, _EXPLORATION, at_random=lesson == 1)
             if lesson == 1:
                 model.counted = counted_turnout(counts)
             batches.append(Cases.draw(model.tracker(model.forecast(schedules)), schedules, played, counts, rng))
@@ -76,43 +76,52 @@ class School:
 
     def _contest(self, models: list[Model], schedules: np.ndarray) -> Model:
         """The model whose plan earns the most on the same markets; the first, unless another clearly beats it."""
-        seeds, rewards = self._seeds(), []
+        # Slow ladders take longer to punish a quick harvest, so fewer markets are then played for longer.
+        stretch = max(min(int(_BRISK_PACE / models[0].pace), self.problem.horizon // self.rounds, self.markets // 2), 1)
+        seeds, rounds, rewards = self._seeds(self.markets // stretch), self.rounds * stretch, []
         for model in models:
             plan = search(model, schedules, _GENERATIONS, self.rng)
-            played, counts = self._play(model, plan, seeds, (1.0,))
+            played, counts = self._play(model, plan, seeds, rounds, (1.0,))
             earned = (counts[..., :-1] * self.problem.payoffs(self.problem.incentives[plan])[played]).sum(axis=2)
-            rewards.append(earned[:, self.rounds // 3 :].mean(axis=1))  # Early rounds would favour a quick harvest.
+            rewards.append(earned[:, rounds // 3 :].mean(axis=1))
         gains = np.array(rewards) - rewards[0]
-        return models[np.argmax(gains.mean(axis=1) - 2 * gains.std(axis=1) / np.sqrt(self.markets))]
+        return models[np.argmax(gains.mean(axis=1) - 2 * gains.std(axis=1) / np.sqrt(len(seeds)))]
 
     def _with_variants(self, plan: np.ndarray) -> np.ndarray:
         grid, rng = self.problem.grid, self.rng
         return np.vstack([plan, varied(grid, plan, rng), varied(grid, plan, rng), scattered(grid, len(plan), rng)])
 
-    def _seeds(self) -> list[int]:
-        return [self.training.next_seed() for _ in range(self.markets)]
+    def _seeds(self, markets: int) -> list[int]:
+        return [self.training.next_seed() for _ in range(markets)]
 
     def _play(
-        self, model: Model, schedules: np.ndarray, seeds: list[int], blocks: tuple[float, ...], at_random: bool = False
+        self,
+        model: Model,
+        schedules: np.ndarray,
+        seeds: list[int],
+        rounds: int,
+        blocks: tuple[float, ...],
+        at_random: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
         """What was played in markets x rounds, and its counts.
 
         `schedules` is in equal blocks, the first of which is the plan. `blocks` says how often each is played from.
         """
-        problem, markets, planned = self.problem, self.markets, len(schedules) // len(blocks)
+        problem, markets, planned = self.problem, len(seeds), len(schedules) // len(blocks)
         forecast = model.forecast(schedules)
         tracker, beliefs = model.tracker(forecast), np.ones((markets, *model.shape))
         values = action_values(model, schedules[:planned], Forecast(*(part[:planned] for part in forecast)))
         actions = problem.grid.as_action(problem.incentives[schedules])
-        played = np.empty((markets, self.rounds), np.int64)
-        counts = np.empty((markets, self.rounds, problem.outcomes + 1))
-        self.envs.reset(seed=seeds)
-        for now in range(self.rounds):
+        played = np.empty((markets, rounds), np.int64)
+        counts = np.empty((markets, rounds, problem.outcomes + 1))
+        envs = IncentiveVectorEnv.of(self.training.arguments, markets)
+        envs.reset(seed=seeds)
+        for now in range(rounds):
             best = (beliefs.reshape(markets, -1) @ values.T).argmax(axis=1)
             if at_random:
                 best = self.rng.integers(planned, size=markets)
             chosen = best + planned * self.rng.choice(len(blocks), markets, p=blocks)
-            seen = problem.parse(self.envs.step(actions[chosen])[0]).counts
+            seen = problem.parse(envs.step(actions[chosen])[0]).counts
             observe(tracker, beliefs, chosen, seen)
             played[:, now], counts[:, now] = chosen, seen
         self.steps += played.size
