@@ -31,7 +31,7 @@ class UnitFree(BasePolicy):
     def make_features_extractor(self) -> BaseFeaturesExtractor:
         if "largest_incentive" not in inspect.signature(self.features_extractor_class).parameters:
             return super().make_features_extractor()
-        money = {"largest_incentive": self.largest_incentive}
+        money: dict[str, Any] = {"largest_incentive": self.largest_incentive}
         return self.features_extractor_class(self.observation_space, **money | self.features_extractor_kwargs)
 
     @property
