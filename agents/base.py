@@ -87,6 +87,11 @@ class Agent(WithSettings, Storable):
         """How long to train on such a market, where nobody says."""
         return 0
 
+    @classmethod
+    def settings_for(cls, arguments: Arguments, given: Mapping[str, Any]) -> dict[str, Any]:
+        """`given`, over the defaults that only such a market has."""
+        return dict(given)
+
     def moved_to(self, problem: Problem) -> Self:
         """This agent, as it is, facing another problem. Its spaces must fit."""
         if problem == self.problem:

@@ -91,6 +91,7 @@ class Recipe:
                 steps = named("steps", whole_number, own_steps if steps is None else steps, 0)
             else:
                 steps = 0
+            settings = kind.settings_for(arguments, settings)
             return cls(kind, kind.checked_settings(settings, Problem.of(arguments)), arguments, steps)
         except ValueError as error:
             raise ValueError(f"agent {name_of(kind)}: {error}") from None

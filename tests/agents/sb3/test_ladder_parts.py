@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from train_helpers import ROOT
 
 from incentive_env.agents import Problem, load_agent, save_agent
-from incentive_env.agents.registry import Recipe, agent_class, with_modes
+from incentive_env.agents.registry import Recipe, agent_class
 from incentive_env.agents.sb3.ladders import TurnoutHistory
 from incentive_env.model.arguments import Arguments
 
@@ -25,9 +25,8 @@ def _one_thread():
 
 
 def recipe(name, settings=None, steps=0, **arguments):
-    kind = agent_class(name)
-    market = with_modes(kind, Arguments.parse({"preset": "workforce", "providers": 10} | arguments), {})
-    return Recipe.check(kind, market, kind.settings_for(market, {"n_envs": 4} | (settings or {})), steps)
+    market = Arguments.parse({"preset": "workforce", "providers": 10} | arguments)
+    return Recipe.check(agent_class(name), market, {"n_envs": 4} | (settings or {}), steps)
 
 
 @pytest.mark.parametrize("name", NAMES)
