@@ -1,7 +1,9 @@
 """What an agent's file keeps of it. By default that is a pickle of its attributes, for a newly built one to take up."""
 
+import hashlib
 import io
 import pickle
+import pkgutil
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -28,6 +30,9 @@ class Storable:
     # The settings that it can play without. A built-in agent's file leaves them out where they are objects.
     training_only: ClassVar[tuple[str, ...]] = ()
     never_pickled: ClassVar[tuple[str, ...]] = ("problem",)  # the attributes that its file holds in other ways
+    loads_without: ClassVar[tuple[str, ...]] = ()  # class variables and globals that are mere caches or logs
+    # The class variables and globals that its training changed, which no file holds, with a fingerprint of each.
+    left_outside: Mapping[str, str | None] = {}
     trained_steps: int = 0
     trained_on: Arguments | None = None  # the market that `evaluate` scores it on, where none is named
     market_is_lost: bool = False  # It comes from a file that does not say what it was trained on.
@@ -48,7 +53,7 @@ def pickled_attributes(owner: Storable) -> np.ndarray:
 
     state = object.__getstate__(owner)
     attributes = {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else vars(owner)  # A tuple adds slots.
-    left_out = {*owner.never_pickled, "trained_on"}  # The file holds the market as plain data.
+    left_out = {*owner.never_pickled, "trained_on", "left_outside"}  # The file holds these two as plain data.
     file = io.BytesIO()
     Pickler(file).dump({name: value for name, value in attributes.items() if name not in left_out})
     return np.frombuffer(file.getvalue(), np.uint8)
@@ -64,3 +69,11 @@ def restore_attributes(owner: object, pickled: np.ndarray) -> None:
 
     for name, value in Unpickler(io.BytesIO(pickled.tobytes())).load().items():
         object.__setattr__(owner, name, value)
+
+
+def fingerprint(variable: str) -> str | None:
+    """A hash of what a variable such as "mine:Greedy.table" now holds. None if it cannot be found or pickled."""
+    try:
+        return hashlib.sha256(pickle.dumps(pkgutil.resolve_name(variable), protocol=5)).hexdigest()
+    except Exception:  # A user's object can raise anything.
+        return None

@@ -4,13 +4,14 @@ import dataclasses
 import json
 import pickle
 import pkgutil
+import re
 from contextlib import suppress
 from typing import IO, Any
 
 import cloudpickle
 import numpy as np
 
-from incentive_env.agents.attributes import pickled_attributes, restore_attributes
+from incentive_env.agents.attributes import fingerprint, pickled_attributes, restore_attributes
 from incentive_env.agents.base import Agent
 from incentive_env.agents.markets import as_plain, from_plain
 from incentive_env.agents.problem import Problem
@@ -48,6 +49,7 @@ def save_agent(agent: Agent, path: StrPath | IO[bytes]) -> None:
         "settings": settings,
         "market": None if agent.market_is_lost else market,
         "arrays": list(arrays),
+        "left_outside": agent.left_outside,
     }
     save_arrays(path, FORMAT, FORMAT_VERSION, {"description": json.dumps(description, default=_as_json), **arrays})
 
@@ -77,6 +79,9 @@ def load_agent(path: StrPath | IO[bytes], kind: type[Agent] | None = None, *, tr
     if "attributes" in pickles:
         restore_attributes(agent, pickles["attributes"])
     agent.restore(_under("state.", arrays))
+    if name_of(kind) not in BUILT_IN and (left_outside := description.get("left_outside")):
+        agent.left_outside = left_outside
+        _check_nothing_is_lost(agent)
     market = description.get("market")
     agent.market_is_lost = market is None
     agent.trained_on = Arguments.parse(from_plain(market) | _under("market.", arrays)) if market else None
@@ -95,6 +100,21 @@ def _refuse_code(path: StrPath | IO[bytes], name: str, settings: dict[str, Any])
         )
     if foreign := ", ".join(foreign_classes(settings)):
         raise ValueError(f"{path} names {foreign}, and importing runs code: if you trust the file, pass trust=True")
+
+
+def _check_nothing_is_lost(agent: Agent) -> None:
+    """What training left outside the agent must be there again, as it is if `__init__` or `restore` puts it back."""
+    lost = {}
+    for variable, trained in agent.left_outside.items():
+        name = re.split("[:.]", variable)[-1]
+        if name not in agent.loads_without and (trained is None or fingerprint(variable) != trained):
+            lost[variable] = name
+    if lost:
+        raise ValueError(
+            f"training changed {', '.join(lost)}, which the agent's file does not hold, so it might not play as it "
+            "did. Keep what it learns in attributes that __init__ creates, and train it again. If that is only a "
+            f"cache or a log, add loads_without = {(*agent.loads_without, *lost.values())} to {type(agent).__name__}"
+        )
 
 
 def saved_agent_name(path: StrPath) -> str:

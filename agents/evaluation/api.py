@@ -6,6 +6,7 @@ from typing import Any
 from incentive_env.agents.base import Agent
 from incentive_env.agents.episodes import held_out
 from incentive_env.agents.evaluation import adapters
+from incentive_env.agents.evaluation.leftovers import noting_leftovers
 from incentive_env.agents.evaluation.play import Wrap, play, wrapped
 from incentive_env.agents.evaluation.scores import Evaluation
 from incentive_env.agents.markets import MODES, changed, preset_of
@@ -37,7 +38,8 @@ def train(
     if not (isinstance(kind, type) and issubclass(kind, Agent)):
         raise TypeError(f"agent must be an agent's name or a subclass of Agent, not {agent!r}")
     seed = named("seed", whole_number, seed, 0)
-    return Recipe.check(kind, _market(env, arguments), settings or {}, steps).train(seed)
+    recipe = Recipe.check(kind, _market(env, arguments), settings or {}, steps)
+    return noting_leftovers(kind, lambda: recipe.train(seed))
 
 
 def evaluate(

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from incentive_env.agents.base import Agent
 from incentive_env.agents.episodes import Episode
-from incentive_env.agents.evaluation.leftovers import leaving_no_trace
+from incentive_env.agents.evaluation.leftovers import leaving_no_trace, noting_leftovers
 from incentive_env.agents.evaluation.play import play
 from incentive_env.agents.problem import Problem
 from incentive_env.agents.registry import Recipe
@@ -63,7 +63,7 @@ def _train_and_score(job: Job, watch: "_Watch") -> Finished:
     watch.tell("training", 0)
     if job.saved_agent is None:
         start = time.process_time()
-        agent = recipe.train(job.seed, watch.trained, watch.log)
+        agent = noting_leftovers(recipe.kind, lambda: recipe.train(job.seed, watch.trained, watch.log))
         seconds = time.process_time() - start - watch.seconds_scoring
     else:
         agent = load_agent(io.BytesIO(job.saved_agent), recipe.kind, trust=job.trust)
