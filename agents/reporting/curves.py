@@ -20,6 +20,7 @@ IN_TRAINING = "in training"
 
 _MOST_FEATURED = 3  # entries whose play is shown
 _POINTS_IF_NOT_DRAWN = 100
+_POINTS_WITH_LADDERS = 200  # of an episode: schedules change with every rung, and more would run together
 _LEAST_ARRIVALS = 40  # behind a point of performance, in each market
 
 
@@ -41,6 +42,11 @@ class Curve:
     band: tuple[np.ndarray, np.ndarray] | None = None
     outcome: int | None = None
 
+    def since(self, step: int) -> "Curve":
+        kept = self.steps >= step
+        band = self.band and (self.band[0][kept], self.band[1][kept])
+        return replace(self, steps=self.steps[kept], values=self.values[kept], band=band)
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -49,6 +55,7 @@ class Picture:
     variant: Variant
     curves: list[Curve]
     shifts: list[int] = field(default_factory=list)  # the steps after which the market changed
+    first_step: int = 1  # that is drawn
 
 
 def pictures_of(variant: Variant, group: list[Summary], split: str) -> Iterator[Picture]:
@@ -75,7 +82,11 @@ def pictures_of(variant: Variant, group: list[Summary], split: str) -> Iterator[
 
     optimum = _Optimum(variant.arguments, group[0])
     curves = [curve for summary in featured for curve in _episode(summary, owners[summary], optimum)]
-    yield Picture("episode", f"The first {split} market, step by step.", variant, curves, optimum.shifts)
+    caption, first_step = f"The first {split} market, step by step.", 1
+    if variant.arguments.has_ladders and len(optimum.steps) > _POINTS_WITH_LADDERS:
+        first_step = int(optimum.steps[-_POINTS_WITH_LADDERS])
+        caption += f" Only steps {first_step:,} to {optimum.steps[-1]:,} are drawn; curves.csv has the rest."
+    yield Picture("episode", caption, variant, curves, optimum.shifts, first_step)
 
 
 def nearly_best(arguments: Arguments) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from incentive_env.agents.markets import market_name
 from incentive_env.agents.registry import BUILT_IN, Recipe
 from incentive_env.model.arguments import Arguments
 from incentive_env.model.presets import IDS
@@ -27,6 +28,12 @@ class Variant:
     @property
     def title(self) -> str:
         return ", ".join([self.env_id, *(f"{key}={label}" for key, label in self.labels.items() if key != "env")])
+
+    @property
+    def description(self) -> str:
+        """The title, and then all else in which the market differs from its id's."""
+        _, *changes = re.split(r", (?=\w+=)", market_name(self.arguments))
+        return ", ".join([self.title, *(each for each in changes if each.partition("=")[0] not in self.labels)])
 
 
 @dataclass(frozen=True, eq=False)

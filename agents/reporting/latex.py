@@ -5,6 +5,7 @@ import math
 from incentive_env.agents.reporting.summary import Estimate, Summaries, Summary
 from incentive_env.agents.reporting.tables import decimals
 
+_HEADINGS = {"score": "score", "regret": "regret per episode", "reward": "reward per step"}
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
     | {
@@ -22,12 +23,13 @@ _ESCAPES = str.maketrans(
 )
 
 
-def summary_table(summaries: Summaries) -> bytes:
+def summary_table(summaries: Summaries, split: str) -> bytes:
     """One `tabular`, for `\\input`, with a section for each market of a sweep."""
     with_regrets = any(group[0].has_regrets for group in summaries.values())
     figures = ["score", "regret", "reward"] if with_regrets else ["reward"]
-    headings = ["agent", "training steps", *figures]
+    headings = ["agent", "training steps", *(_HEADINGS[name] for name in figures)]
     lines = [
+        *(_comment(group, split) for group in summaries.values()),
         r"% Needs \usepackage{booktabs}. Brackets hold 95% intervals.",
         rf"\begin{{tabular}}{{l{'r' * (len(headings) - 1)}}}",
         r"\toprule",
@@ -49,7 +51,16 @@ def escaped(text: str) -> str:
     >>> print(escaped("my_agent, 5% & $1"))
     my\_agent, 5\% \& \$1
     """
-    return "".join(character if character.isprintable() else " " for character in text).translate(_ESCAPES)
+    return _one_line(text).translate(_ESCAPES)
+
+
+def _one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _comment(group: list[Summary], split: str) -> str:
+    entry, markets = group[0].entry, len(group[0].first.rewards)
+    return _one_line(f"% {entry.variant.description}: {entry.seeds} seed(s), {markets} {split} market(s).")
 
 
 def _row(cells: list[str]) -> str:

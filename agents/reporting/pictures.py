@@ -50,7 +50,7 @@ def draw(picture: Picture) -> dict[str, bytes]:
         # The title goes above the figure's edge, so that nothing has to move. A legend would follow that edge.
         for legend in figure.legends:
             legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
-        lines = [*textwrap.wrap(picture.variant.title, _TITLE_WIDTH), picture.caption]
+        lines = [*textwrap.wrap(picture.variant.description, _TITLE_WIDTH, max_lines=4), picture.caption]
         figure.text(0.01, 1, "\n".join(lines), verticalalignment="bottom", fontsize="small", color="0.3")
         with_title = Bbox.from_bounds(0, 0, _WIDTH, figure.get_figheight() + _TITLE_LINE * len(lines) + 0.05)
         figure.savefig(png, format="png", dpi=110, bbox_inches=with_title)
@@ -111,7 +111,8 @@ def _papers_figure(picture: Picture, curves: list[Curve]) -> Figure:
     outcomes, keys = _outcomes(arguments, _MOST_OUTCOME_LINES), dict[str, Any]()
     for (left, right), (title, (performance, *incentives)) in zip(rows, agents.items(), strict=True):
         _line(left, performance, color="C0", linewidth=1)
-        left.axhline(arguments.values[-1], color="0.4", linestyle="--", linewidth=1)  # the most that it can be
+        left.axhline(arguments.values[-1], color="0.4", linestyle="--", linewidth=1)
+        _write_above(left, "the best outcome's worth", (0.02, arguments.values[-1]), color="0.4", fontsize="small")
         left.update_datalim([(0, 0)])
         left.set_ylabel(f"{_wrapped(title)}\n{performance.name}")
         for outcome, label in outcomes.items():
@@ -122,16 +123,19 @@ def _papers_figure(picture: Picture, curves: list[Curve]) -> Figure:
         right.grid()
     for axes in rows[-1]:
         axes.set_xlabel("step")
-    _legend(figure, keys, "outcome")
+    _legend(figure, keys, "outcome\nworth")
     return figure
 
 
 def _episode(picture: Picture, curves: list[Curve]) -> Figure:
     """A column for each agent, with a panel for each ladder and then for each outcome."""
+    curves = [curve.since(picture.first_step) for curve in curves]
     arguments, agents = picture.variant.arguments, _by_owner(curves)
     ladders = [name for name in ("turnout", "fatigue") if getattr(arguments, name)]
-    panels: dict[tuple[str, int | None], str] = {(f"{name} rung", None): f"{name}\nrung" for name in ladders}
-    panels |= {("incentive", k): f"incentive\nat {label}" for k, label in _outcomes(arguments, _MOST_PANELS).items()}
+    panels: dict[tuple[str, int | None], str] = {(f"{name} rung", None): f"{name} rung" for name in ladders}
+    for k, worth in _outcomes(arguments, _MOST_PANELS).items():
+        panels["incentive", k] = f"incentive for\nthe outcome\nworth {worth}"
+    steps = "step" if picture.first_step == 1 else f"step (the end of an episode of {arguments.horizon:,})"
     figure, keys = Figure(figsize=(_WIDTH, max(1.2 + 0.85 * len(panels), 4))), dict[str, Any]()
     columns = figure.subplots(len(panels), len(agents), sharex=True, sharey="row", squeeze=False).T
     for column, (title, own) in zip(columns, agents.items(), strict=True):
@@ -143,11 +147,12 @@ def _episode(picture: Picture, curves: list[Curve]) -> Figure:
             if 0 < len(picture.shifts) <= _MOST_MARKED_SHIFTS:
                 marks = {"transform": axes.get_xaxis_transform(), "color": "#c0392b", "linestyle": ":", "linewidth": 1}
                 keys["shift"] = axes.vlines(np.add(picture.shifts, 0.5), 0, 1, **marks)
-        column[-1].set(xlabel=f"step\n{_wrapped(title)}", xlim=(0.5, arguments.horizon + 0.5))
+        column[-1].set(xlabel=steps, xlim=(picture.first_step - 0.5, arguments.horizon + 0.5))
+        _write_above(column[0], _wrapped(title), (0.5, 1), xycoords="axes fraction", ha="center", weight="bold")
     for axes, ((_, outcome), label) in zip(columns[0], panels.items(), strict=True):
         low, high = (0, arguments.rungs - 1) if outcome is None else _reach(curves, outcome, arguments)
         axes.set_ylim(low - 0.06 * (high - low), high + 0.06 * (high - low))
-        axes.set_ylabel(label, fontsize="small")
+        axes.set_ylabel(label, fontsize="small", rotation=0, ha="right", va="center")
         axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5], integer=outcome is None))
     figure.align_ylabels(columns[0])
     figure.legend(list(keys.values()), list(keys), loc="outside upper center", ncols=len(keys), fontsize="small")
@@ -184,6 +189,11 @@ def _line(axes: Axes, curve: Curve, among: int = 1, **style: Any) -> Any:
 
 def _stairs(axes: Axes, curve: Curve, **style: Any) -> Any:
     return axes.step(curve.steps, curve.values, where="mid", **style)[0]
+
+
+def _write_above(axes: Axes, text: str, point: tuple[float, float], **style: Any) -> None:
+    style = {"xycoords": ("axes fraction", "data")} | style
+    axes.annotate(text, point, xytext=(0, 2), textcoords="offset points", va="bottom", **style)
 
 
 def _colour(owner: Owner) -> Any:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from incentive_env.agents.base import Agent
 from incentive_env.agents.evaluation.scores import Evaluation, ratio_interval, share_of
 from incentive_env.agents.reporting.entries import Entry, Variant
 
@@ -43,7 +44,8 @@ class Summary:
 
     @property
     def started_cold(self) -> bool:
-        return self.is_learner and self.train_steps == 0
+        learns_online = self.entry.recipe.kind.learn is not Agent.learn
+        return self.is_learner and learns_online and self.train_steps == 0
 
     @property
     def first(self) -> Evaluation:

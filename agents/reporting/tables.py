@@ -19,7 +19,7 @@ from incentive_env.model.arguments import Arguments
 
 def report(summaries: Summaries, seeds: int, episodes: int, split: str) -> Iterator[RenderableType]:
     for variant, group in summaries.items():
-        yield Text(f"\n{variant.title}: {seeds} seed(s), {episodes} {split} market(s)", "bold")
+        yield Text(f"\n{variant.description}: {seeds} seed(s), {episodes} {split} market(s)", "bold")
         yield _scores(group, variant.arguments)
         if len(group) > 1:
             yield _leads(group, variant.arguments)
@@ -27,6 +27,7 @@ def report(summaries: Summaries, seeds: int, episodes: int, split: str) -> Itera
     yield Text("")
     if any(group[0].has_regrets for group in summaries.values()):
         yield Text("A score is 0 for no incentives, and 1 for the optimum at every step.")
+    yield Text("final: in the last tenth of the steps. perf.: performance, the mean outcome.")
     if episodes < LEAST_MARKETS:
         yield Text(f"There are too few markets for intervals: they need --episodes {LEAST_MARKETS} or more.")
     elif seeds == 1:
@@ -95,7 +96,7 @@ def _training(summary: Summary) -> str:
     if summary.started_cold:
         return "cold"
     seconds = fmean(result.train_seconds for result in summary.results.values())
-    return f"{summary.train_steps:,} in {seconds:.0f} s" if summary.is_learner else "-"
+    return f"{summary.train_steps:,} in {seconds:.0f} s" if summary.train_steps else "-"
 
 
 def _number(value: float, digits: int) -> str:

@@ -105,7 +105,8 @@ def train(
             if is_interrupt(error):
                 console.print(f"Stopped. The finished jobs stand; {go_on} does the rest.", soft_wrap=True)
             raise
-    console.print(f"Results, pictures and trained agents are in {folder.path}", soft_wrap=True)
+    if len(failed) < sum(entry.seeds for entry in plan.entries):
+        console.print(f"Results, pictures and trained agents are in {folder.path}", soft_wrap=True)
     if failed:
         tracebacks = folder.failure_path(failed[0]).parent
         raise UserError(f"{len(failed)} job(s) failed. The tracebacks are in {tracebacks}; {go_on} tries them again.")

@@ -96,24 +96,27 @@ class Drawing(NamedTuple):
 def _conclude(plan: Plan, folder: RunFolder, summaries: Summaries, runner: Runner, monitor: Monitor) -> None:
     config, swept = plan.config, list(plan.config.sweep)
     pictures: dict[str, Picture] = {}
+    shares: dict[str, float] = {}  # each picture's, of its variant's drawing
 
     def drawings() -> Iterator[Drawing]:
         for variant, group in summaries.items():
             # By name, which puts the slowest to draw, the episode, first.
-            for picture in sorted(pictures_of(variant, group, config.split), key=lambda each: each.name):
-                pictures[name := f"{file_name(variant.labels)}/{picture.name}"] = picture
+            own = sorted(pictures_of(variant, group, config.split), key=lambda each: each.name)
+            for picture in own:
+                name = f"{file_name(variant.labels)}/{picture.name}"
+                pictures[name], shares[name] = picture, 1 / len(own)
                 yield Drawing(name, picture)
         # The workers are still drawing.
         folder.publish_in_parts(Path("curves.csv"), lambda: curve_sheet(pictures.values(), swept))
 
-    folder.publish(interval_sheets(summaries, swept) | {"summary.tex": summary_table(summaries)})
-    total = sum(4 if group[0].has_regrets else 3 for group in summaries.values())
-    with monitor.stage("Drawing", total) as progress, closing(runner(drawings(), ignore)) as outcomes:
-        for done, (name, files) in enumerate(outcomes, 1):
+    folder.publish(interval_sheets(summaries, swept) | {"summary.tex": summary_table(summaries, config.split)})
+    done = 0.0
+    with monitor.stage("Drawing envs", len(summaries)) as progress, closing(runner(drawings(), ignore)) as outcomes:
+        for name, files in outcomes:
             if isinstance(files, Failed):
                 raise RuntimeError(f"drawing {pictures[name].name} failed:\n{files.traceback}")
             folder.publish(files, under=file_name(pictures[name].variant.labels))
-            progress(done)
+            progress(done := done + shares[name])
     monitor.close()
     for part in report(summaries, config.seeds, config.episodes, config.split):
         monitor.console.print(part)

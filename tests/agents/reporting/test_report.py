@@ -15,7 +15,7 @@ from train_helpers import OWN_AGENTS, ROOT, rows
 
 from incentive_env import IncentiveEnv
 from incentive_env.agents.evaluation.scores import ratio_interval
-from incentive_env.agents.reporting import sheets, summary
+from incentive_env.agents.reporting import pictures, sheets, summary
 from incentive_env.agents.reporting.curves import MOST_DRAWN, pictures_of
 from incentive_env.agents.reporting.latex import escaped
 from incentive_env.agents.runs.cli import main
@@ -108,6 +108,26 @@ def test_the_users_agent_is_shown_with_its_rungs_and_the_optimum_on_them(workfor
     )
     assert curve(folder, curve="optimum's incentive", outcome="2", **own) == best
     assert curve(folder, curve="optimum's turnout rung", **own) == [step[0] for step in played(lambda best: best)]
+
+
+def test_the_pictures_say_what_their_lines_and_numbers_are(workforce):
+    _, drawn = workforce
+    assert "incentive for\nthe outcome\nworth 0.5" in drawn["episode.pdf"][0]
+    assert {axes.get_xlabel() for axes in drawn["episode.pdf"][1].axes} == {"", "step"}
+    assert "the best outcome's worth" in drawn["figure2.pdf"][0]
+    assert "outcomes=3" in drawn["regret.png"][0]
+
+
+@pytest.mark.parametrize(("env", "first"), [("IncentiveWorkforce-v0", 51), ("IncentiveStandards-v0", 1)])
+def test_with_ladders_only_the_end_of_a_long_episode_is_drawn(env, first):
+    config = {"agents": "none", "episodes": 1, "seeds": 1, "env": {"id": env, "horizon": 250, "outcomes": 2}}
+    plan = make_plan(RunConfig.parse(config), Path())
+    results = {job.name: job.run(id).result for job in _jobs(plan, plan.entries[0].jobs, logs=False)}
+    ((variant, group),) = summary.summarise(plan.entries, results).items()
+    *_, episode = pictures_of(variant, group, "test")
+    axes = pictures._episode(episode, episode.curves).axes[-1]
+    assert axes.lines[-1].get_xdata().tolist() == list(range(first, 251))
+    assert (axes.get_xlim()[0], "steps 51 to 250" in episode.caption) == (first - 0.5, first > 1)
 
 
 def test_the_latex_table_holds_the_summary(workforce):
