@@ -6,6 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
+from incentive_env.agents.advice.records.numbered import LAST_WEEKS, by_one_number, numbered_times
 from incentive_env.agents.advice.records.sheet import Column
 
 _READINGS = {"month first": ("%m %d %Y", "%m %d %y"), "day first": ("%d %m %Y", "%d %m %y")}
@@ -21,6 +22,7 @@ _PART_OF_YEAR = re.compile(
     r"(?P<year>\d{4})\W*(?:w|q|wk|week) ?(?P<part>\d\d?)|(?:w|q|wk|week) ?(?P<part_first>\d\d?)\W+(?P<year_last>\d{4})"
 )
 _DOTTED_MONTH = re.compile(r"\d\d?\.(19|20)\d\d")  # 01.2026 is no decimal number.
+_TOTAL = re.compile(r"(grand |sub-?)?totals?|sum|summe|gesamt|average", re.IGNORECASE)
 _LEAP_YEAR = 366 * 24 * 3600  # seconds
 _LONGEST_GAP = 100  # days between rounds that are labelled like Jan-26, on average, if 26 is to be a year
 
@@ -30,8 +32,16 @@ def round_numbers(column: Column, dates: str | None) -> np.ndarray:
     if "" in column.texts:
         raise column.error(column.texts.index(""), f"{column.name!r} is empty: write the round, or delete the row")
     times = _numbers(column.texts)
+    for text in np.flatnonzero(np.isnan(times)):
+        if _TOTAL.fullmatch(column.texts[text].rstrip(": ")):
+            raise column.error(text, f"{column.texts[text]!r} is no round: delete the row, as it sums up others")
     if np.isnan(times).mean() >= 0.5:
         times = _dates(column, dates)
+    elif times.max() in LAST_WEEKS and times.min() >= 0:
+        texts = np.argsort(first_rows_of(column.codes, len(times))).tolist()
+        times[texts] = by_one_number(column, texts, times[texts])
+    if np.isnan(times).all():
+        times = numbered_times(column, first_rows_of(column.codes, len(times)))
     if np.isnan(times).any():
         times = _as_in_file(column, times)
     return np.unique(times, return_inverse=True)[1].take(column.codes)

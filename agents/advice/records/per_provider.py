@@ -14,8 +14,9 @@ def read_per_provider(sheet: Sheet, scheme: Scheme) -> tuple[np.ndarray, np.ndar
     labels, reached, paid = (_column(sheet, scheme, role) for role in COLUMNS)
     if not len(labels.codes):
         return np.empty((0, 0)), np.empty((0, 1)), np.empty(0, np.int64), ""
+    rounds = round_numbers(labels, scheme.dates)
     names = scheme.names or _numbered_outcomes(reached, scheme)
-    outcomes, rounds = _outcomes(reached, names, scheme.declined), round_numbers(labels, scheme.dates)
+    outcomes = _outcomes(reached, names, scheme.declined)
     shape, cells = (int(rounds.max()) + 1, len(names) + 1), rounds * (len(names) + 1)
     cells += outcomes
     counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape).astype(np.float64)
@@ -71,9 +72,12 @@ def _outcomes(reached: Column, names: tuple[str, ...], declined: str) -> np.ndar
     if outcomes.min() < 0:
         row = int(outcomes.argmin())
         text = reached.texts[reached.codes[row]][:40]
-        cause = f"holds the unknown outcome {text!r}" if text else "is empty"
-        fix = f"write one of {', '.join(map(repr, exact))}, or change outcomes in the scheme"
-        raise reached.places.error(row, f"{reached.name!r} {cause}: {fix}")
+        fix = f"write one of {', '.join(map(repr, exact))}"
+        if text:
+            fault = f"holds the unknown outcome {text!r}: {fix}, or change outcomes in the scheme"
+        else:
+            fault = f"is empty: delete the row if it is a total or a note, or else {fix}"
+        raise reached.places.error(row, f"{reached.name!r} {fault}")
     return outcomes
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from incentive_env.agents.advice.records.amounts import amounts
+from incentive_env.agents.advice.records.numbered import LAST_WEEKS
 from incentive_env.agents.advice.records.order import round_numbers
 from incentive_env.agents.advice.records.sheet import Sheet, plain
 from incentive_env.agents.advice.scheme import Scheme
@@ -82,9 +83,9 @@ def read_per_round(sheet: Sheet, scheme: Scheme) -> tuple[np.ndarray, np.ndarray
         numbers = sheet.numbers(place)
         return amounts(sheet.column(place), sheet.separator, scheme.unit) if numbers is None else numbers
 
+    rows = rows_in_order(sheet, round_column, scheme)
     schedules = np.array([column(layout.incentives[k]) for k in outcomes], np.float64).T
     counts = np.array([*(column(layout.counts[k]) for k in outcomes), column(layout.declined)], np.float64).T
-    rows = rows_in_order(sheet, round_column, scheme)
     last_label = (
         "" if round_column is None or not len(counts) else str(sheet.body.iloc[:, round_column].iloc[rows].iloc[-1])
     )
@@ -96,7 +97,8 @@ def rows_in_order(sheet: Sheet, round_column: int | None, scheme: Scheme) -> np.
     if round_column is None or not len(sheet.body):
         return slice(None)
     times = sheet.numbers(round_column)
-    if times is None or times.dtype.kind == "f":  # 1.2026 may be a month.
+    # 1.2026 may be a month, and week 1 may follow week 52.
+    if times is None or times.dtype.kind == "f" or times.max() in LAST_WEEKS:
         times = round_numbers(sheet.column(round_column), scheme.dates)
     if (times[1:] >= times[:-1]).all():
         return slice(None)

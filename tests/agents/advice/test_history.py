@@ -76,6 +76,10 @@ FORMS += ["%b-%y", "%B %Y", "%m.%Y", "%G-W%V", "week of %m/%d/%Y", "%Y-%m-%dT%H:
     [
         *([day.strftime(form) for day in DAYS] for form in FORMS),
         ["2", "9", "10", "999", "1,000"],
+        ["KW 8", "KW 9", "kw 10", "KW11", "KW 12"],
+        ["Round 5", "Round 10", "Round 50", "Round 100", "Round 200"],
+        ["KW 51/2025", "KW 52/2025", "KW 1/2026", "KW 2/2026", "KW 10/2026"],
+        ["2025 H1", "2025 H2", "2026 H1", "2026 H2", "2027 H1"],
         ["Q3 2025", "Q4 2025", "Q1 2026", "Q2 2026", "Q3 2026"],
         [f"1/5/2026 {clock}" for clock in ("12:30 am", "9:00 am", "11:00 am", "12:15 pm", "1:00 pm")],
         [f"03/0{day}/2026" for day in range(1, 6)],  # either way round, the order is the same
@@ -86,6 +90,50 @@ def test_rounds_go_in_the_order_of_their_numbers_or_dates(read, labels):
     shuffled = [3, 0, 4, 2, 1]
     history = read(one_row_each([labels[place] for place in shuffled]), {})
     assert history.counts[:, 0].tolist() == np.argsort(shuffled).tolist()
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [f"KW {week}" for week in range(1, 13)],
+        [f"W{week:02}" for week in (*range(30, 53), *range(1, 21))],
+        [f"M{month}" for month in (*range(4, 13), 1, 2, 3)],
+        ["W51", "W52", "W01"],
+        ["W52", "W01", "W02"],
+        ["51", "52", "1", "2"],
+        ["1. Woche", "2. Woche", "5. Woche"],
+        ["2025-W52", "2026-W01", "2026-W12"],
+        ["Q3 2025", "Q4 2025", "Q1 2026"],
+        ["FY25 Q3", "FY25 Q4", "FY26 Q1"],
+        ["Q3 25", "Q4 25", "Q1 26"],
+    ],
+    ids=lambda labels: labels[0],
+)
+def test_numbered_labels_may_come_oldest_or_newest_first(read, labels):
+    rows = list(range(len(labels)))
+    assert read(one_row_each(labels), {}).counts[:, 0].tolist() == rows
+    assert read(one_row_each(labels[::-1]), {}).counts[:, 0].tolist() == rows[::-1]
+    by_provider = "".join(f"{label},{who},{who},0\n" for who in (0, 1) for label in labels[::-1])
+    assert read("round,who,outcome,incentive\n" + by_provider, {}).last_label == labels[-1]
+
+
+def test_a_frames_week_numbers_may_run_over_a_new_year():
+    frame = pd.DataFrame({"week": [51, 52, 1], "incentive_0": 0, "incentive_1": 1, "count_0": [1, 2, 3], "count_1": 1})
+    assert read_history(frame).counts[:, 0].tolist() == [1, 2, 3]
+    assert read_history(frame[1:]).counts[:, 0].tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "labels", ["W01,W02,W51,W52", "W52,W51,W02,W01", "W01,W52", "W40,W03,W45,W08", "R2,R1,R7,R6", "Q1 26,Q4 25"]
+)
+def test_numbered_labels_whose_order_is_in_doubt_are_refused(read, labels):
+    with pytest.raises(ValueError, match=r"line \d: the round .* before or after .*with their year"):
+        read(one_row_each(labels.split(",")), {})
+
+
+def test_an_odd_label_does_not_hide_that_the_others_count_down(read):
+    with pytest.raises(ValueError, match="line 5: 'pilot' is not a number or a date"):
+        read(one_row_each(["KW 3", "KW 2", "KW 1", "pilot"]), {})
 
 
 def test_other_labels_keep_the_files_order(read):
@@ -156,6 +204,9 @@ def test_otherwise_the_message_says_how_to_supply_it(read, row, cause):
             r"line 9: '>90%' is paid \$11, but \$10 on line 8 in the same round: correct",
         ),
         (HEADER + ROWS + "1,d,>90%,\n", "line 9: 'Bonus' is empty"),
+        (HEADER + ROWS + "Total,,,$62\n", "line 9: 'Total' is no round: delete the row"),
+        (HEADER + ROWS + "2,All couriers,,$47\n", "line 9: 'Band' is empty: delete the row if it is a total"),
+        ("round," + PER_ROUND + "1,0,0,1,2,0\nTOTAL:,0,0,1,2,0\n", "line 3: 'TOTAL:' is no round: delete the row"),
         (HEADER + ROWS + ",d,>90%,$10\n", "line 9: 'Week' is empty"),
         (HEADER + ROWS + "l,d,>90%,$10\n", "line 9: 'l' is not a number or a date like the other"),
         (HEADER.replace("Bonus", "Bonus paid") + ROWS, "no column 'Bonus', only .*'Bonus paid': say which"),
