@@ -128,19 +128,18 @@ class Advisor:
         return trials(self._forecaster, _checked_confidence(confidence))
 
     def market_arguments(self) -> dict[str, Any]:
-        """The arguments of a `Market`, or of an env, whose providers respond as those on record did."""
+        """The arguments of a `Market`, or of an env, fitted to the records and to the advised offers' forecasts."""
         if not self.rounds:
             raise ValueError("there are no rounds to fit a market to: tell the advisor of some first")
-        return fitted_market(self._forecaster, self.scheme, self._known.extent, self._rng())
+        offers = np.array([self.best(), self._next_offer()])
+        return fitted_market(self._forecaster, self.scheme, self._known.extent, offers, self._rng())
 
     def plot(self, schedules: dict[str, ArrayLike] | None = None, confidence: float = 0.9) -> "Figure":
         """A picture of the forecasts for named schedules: by default today's, the advice, the next offer and none."""
         from incentive_env.agents.advice.report.plot import draw_forecasts  # matplotlib is slow to import
 
         if schedules is None:
-            offer = (
-                copy.copy(self).ask() if self._known.is_live else self._chosen(CURIOUS)
-            )  # It must not come to stand.
+            offer = self._next_offer()
             schedules = {} if self.current is None else {"today": self.current}
             schedules |= {"advice": self.best(), "offer next": offer, "no incentives": np.zeros_like(offer)}
         if not isinstance(schedules, dict) or not 1 <= len(schedules) <= MAX_PLOTTED:
@@ -199,6 +198,10 @@ class Advisor:
         scheme, extent, step = self.scheme, self._known.extent, self._known.problem.resolution
         if scheme.incentive_range is None and scheme.in_money and max(extent.deepest, extent.highest) < 0.999 * step:
             raise ValueError("the rounds show no pay to take a range from: give incentive_range, such as [0, 50]")
+
+    def _next_offer(self) -> np.ndarray:
+        """What `ask` would say, without that offer coming to stand."""
+        return copy.copy(self).ask() if self._known.is_live else self._chosen(CURIOUS)
 
     def _chosen(self, boldness: float) -> np.ndarray:
         self._check_range()

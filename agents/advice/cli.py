@@ -9,7 +9,8 @@ import typer
 
 from incentive_env.agents.advice.advisor import Advisor
 from incentive_env.agents.advice.records.history import read_history
-from incentive_env.agents.advice.report.advice import MARKET_HEADING, Advice, market_config
+from incentive_env.agents.advice.report.advice import Advice
+from incentive_env.agents.advice.report.market_file import MARKET_HEADING, market_config
 from incentive_env.agents.advice.report.words import Words
 from incentive_env.agents.advice.scheme import read_scheme
 from incentive_env.support.command import checking_input, run_command
@@ -47,7 +48,7 @@ def advise(
 
     files = {"advice.pdf": page_as_pdf(advice), "advice.json": advice.as_json().encode()}
     if advisor.rounds:
-        files[market.name] = market_config(advisor.market_arguments()).encode()
+        files[market.name] = market_config(advisor.market_arguments(), advice).encode()
     else:
         market.unlink(missing_ok=True)  # It would be of other records.
     for name, content in files.items():

@@ -1,7 +1,9 @@
 """From records to a market: providers of the env's own kind, who respond as those on record did.
 
-The likeliest account lends its utility and a first table of outcomes. Each provider's costs are picked from a large
-pool so that together they give the shares that were seen. Then the table is fitted to their efforts, and so on.
+Many markets fit the same records. This one also follows the forecasts for the schedules that are advised.
+
+The likeliest fit of the model lends its utility and a first table of outcomes. Each provider's costs are picked from a
+large pool so that together they give the wanted shares. Then the table is fitted to their efforts, and so on.
 """
 
 from typing import Any
@@ -18,11 +20,16 @@ from incentive_env.model.schedules import MAX_POINTS
 _FEWEST_PROVIDERS, _MOST_PROVIDERS = 50, 200  # Fewer could not match a share closely, and more would add little.
 _POOL, _TURNS, _PASSES, _TABLE_STEPS = 1500, 8, 3, 10
 _PROBES, _PROBES_WORTH = 40, 0.1  # untried schedules, where the forecasts stand in, and their weight beside the rounds
+_OFFERS_WORTH = (0.3, 0.1)  # likewise for the advice and the next offer
+_LEEWAY = 0.01  # in total variation: how far today's shares may go from those on record towards their forecast
 _UTILITY_POINTS, _DIGITS = 101, 5
 _OUTSIDE_OPTION = 1.5  # how far the outside option lies below 0, in units of the utility's range
 
 
-def fitted_market(forecaster: Forecaster, scheme: Scheme, extent: Extent, rng: np.random.Generator) -> dict[str, Any]:
+def fitted_market(
+    forecaster: Forecaster, scheme: Scheme, extent: Extent, offers: np.ndarray, rng: np.random.Generator
+) -> dict[str, Any]:
+    """`offers` are the advice and the next offer."""
     outlook = forecaster.outlook
     account, arguments = next(iter(outlook.accounts)), _rules(forecaster.problem, scheme, extent)
     low, high = arguments["incentive_range"]
@@ -31,7 +38,7 @@ def fitted_market(forecaster: Forecaster, scheme: Scheme, extent: Extent, rng: n
     utility = (utility / np.ptp(utility)).round(_DIGITS) + np.arange(_UTILITY_POINTS) / 10**_DIGITS  # It must rise.
     outside_option = -_OUTSIDE_OPTION if outlook.evidence.has_declines else -np.inf
 
-    schedules, shares, weights = _targets(forecaster, rng)
+    schedules, shares, weights = _targets(forecaster, offers, rng)
     felt, round_size = np.interp(schedules, incentives, utility), int(forecaster.providers)
     providers = min(max(round_size, _FEWEST_PROVIDERS), _MOST_PROVIDERS)
     pool = _pool_of_costs(felt @ account.table.T, outside_option, rng)
@@ -67,19 +74,26 @@ def _rules(problem: Problem, scheme: Scheme, extent: Extent) -> dict[str, Any]:
     }
 
 
-def _targets(forecaster: Forecaster, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _targets(
+    forecaster: Forecaster, offers: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Schedules, the shares that each should give, and how much each matters."""
     outlook, grid = forecaster.outlook, forecaster.problem.grid
-    tried = outlook.log.by_schedule()[0]
+    tried, groups = outlook.log.by_schedule()
+    is_new = ~np.isclose(offers[:, None], tried.schedules).all(axis=2).any(axis=1)
     drawn = np.sort(rng.uniform(*grid.incentive_range, (_PROBES, grid.outcomes)))
     probes = (drawn - drawn[:, :1].clip(0)) * np.linspace(0, 1, _PROBES)[:, None]  # from no incentives to large ones
-    schedules, cells = np.vstack([tried.schedules, probes]), grid.outcomes + 1
+    schedules, cells = np.vstack([tried.schedules, offers[is_new], probes]), grid.outcomes + 1
     shares = outlook.each(schedules, np.broadcast_to(np.eye(cells), (len(schedules), cells, cells)))[0]
     providers = tried.counts.sum(axis=1)
     if not outlook.timing.lag.weight:  # Otherwise a round's shares are not those of its own schedule.
-        shares[: len(providers)] = tried.counts / providers[:, None]
+        seen, today = tried.counts / providers[:, None], groups[-1]
+        luck = shares[today] - seen[today]
+        seen[today] += luck * _LEEWAY / max(np.abs(luck).sum() / 2, _LEEWAY)
+        shares[: len(providers)] = seen
     weights = np.sqrt(providers) / np.sqrt(providers).sum()
-    return schedules, shares, np.append(weights, np.full(_PROBES, _PROBES_WORTH / _PROBES))
+    untried = [*np.array(_OFFERS_WORTH)[is_new], *np.full(_PROBES, _PROBES_WORTH / _PROBES)]
+    return schedules, shares, np.append(weights, untried)
 
 
 def _pool_of_costs(values: np.ndarray, outside_option: float, rng: np.random.Generator) -> np.ndarray:

@@ -1,10 +1,8 @@
-"""All that the command reports, worked out once, and the two files that programs read."""
+"""All that the command reports, worked out once, and the JSON file that programs read."""
 
 import json
 from dataclasses import dataclass
 from typing import Any, Self
-
-import tomli_w
 
 from incentive_env.agents.advice.advisor import Advisor
 from incentive_env.agents.advice.forecast import Findings, Forecast, Gain
@@ -12,7 +10,6 @@ from incentive_env.agents.advice.scheme import Scheme
 from incentive_env.agents.advice.trials import Trial
 
 JSON_VERSION = 1
-MARKET_HEADING = "# A market that incentive-advise fitted to a scheme's records."
 
 
 @dataclass(frozen=True)
@@ -73,19 +70,6 @@ class Advice:
             ],
         }
         return json.dumps(document, indent=1, allow_nan=False) + "\n"
-
-
-def market_config(arguments: dict[str, Any]) -> str:
-    """A config for `train.py`. A table's rows take a line each, where TOML's writer would give one to every number."""
-    lists = {name: value for name, value in arguments.items() if isinstance(value, list)}
-    env = {"id": "IncentiveStandards-v0"} | {name: value for name, value in arguments.items() if name not in lists}
-    config = tomli_w.dumps({"agents": ["none", "fixed", "surrogate"], "episodes": 10, "env": env})
-    for name, value in lists.items():
-        is_table = isinstance(value[0], list)
-        config += f"{name} = " + (
-            "[\n" + "".join(f"    {row},\n" for row in value) + "]\n" if is_table else f"{value}\n"
-        )
-    return f"{MARKET_HEADING}\n#\n#     incentive-train --config market.toml\n\n{config}"
 
 
 def _described(forecast: Forecast) -> dict[str, Any]:

@@ -31,13 +31,13 @@ _COLOURS = {"Today": "#444444", "Advice": "#1565c0", "To learn more": "#b26a00",
 class _Page:
     """Writes downwards. Nothing that it writes is read as mathematics."""
 
-    def __init__(self) -> None:
-        self.figure, self.top = Figure(figsize=(_WIDTH, _HEIGHT), dpi=300), _TOP_MARGIN
+    def __init__(self, height: float) -> None:
+        self.figure, self.height, self.top = Figure(figsize=(_WIDTH, height), dpi=300), height, _TOP_MARGIN
         FigureCanvasAgg(self.figure)  # to measure text with, finely enough to agree with the PDF
 
     def put(self, text: str, left: float, size: float = 9, room: float = _WIDTH, **style: Any) -> None:
         """One line, in smaller letters if it needs more than its `room`."""
-        place = ((_MARGIN + left) / _WIDTH, 1 - (self.top + size / 72) / _HEIGHT)
+        place = ((_MARGIN + left) / _WIDTH, 1 - (self.top + size / 72) / self.height)
         line = self.figure.text(*place, text, fontsize=size, parse_math=False, **style)
         width = line.get_window_extent().width / self.figure.dpi
         if width > room:
@@ -54,14 +54,14 @@ class _Page:
         self.write(text, 10, weight="bold")
 
     def rule(self) -> None:
-        ends, height = (_MARGIN / _WIDTH, 1 - _MARGIN / _WIDTH), 1 - (self.top + 0.02) / _HEIGHT
+        ends, height = (_MARGIN / _WIDTH, 1 - _MARGIN / _WIDTH), 1 - (self.top + 0.02) / self.height
         self.figure.add_artist(Line2D(ends, (height, height), color=_FAINT, linewidth=0.8))
         self.top += 0.07
 
     def axes(self, left: float, height: float) -> Axes:
         self.top += height + 0.08
         axes = self.figure.add_axes(
-            ((_MARGIN + left) / _WIDTH, 1 - self.top / _HEIGHT, (_BODY - left) / _WIDTH, height / _HEIGHT)
+            ((_MARGIN + left) / _WIDTH, 1 - self.top / self.height, (_BODY - left) / _WIDTH, height / self.height)
         )
         axes.spines[["top", "right", "left"]].set_visible(False)
         axes.tick_params(labelsize=8, length=0)
@@ -80,16 +80,27 @@ def page_as_pdf(advice: Advice) -> bytes:
 
 
 def draw_page(advice: Advice) -> Figure:
-    page, words = _Page(), Words(advice)
-    headline, detail = words.verdict()
-    page.write(headline, 13, weight="bold")
+    """A4, or longer where many outcomes and notes need it."""
+    page = _filled_page(advice, _HEIGHT)
+    needed = page.top + _TOP_MARGIN
+    return (page if needed <= _HEIGHT else _filled_page(advice, needed)).figure
+
+
+def _filled_page(advice: Advice, height: float) -> _Page:
+    page, words = _Page(height), Words(advice)
+    verdict = words.verdict()
+    page.write(verdict.headline, 13, weight="bold")
     page.top += 0.04
-    page.write(detail, 10)
+    page.write(verdict.meaning, 10)
+    page.write(verdict.breach, 10, weight="bold", color=_MISSED)
+    page.top += 0.04
+    page.write(verdict.detail)
     page.write(words.basis(), color=_GREY)
     page.top += 0.15
     _table(page, words)
-    page.heading(f"What each should earn per provider, with its {words.intervals}")
+    page.heading(f"What each should earn you per provider, with its {words.intervals}")
     _rewards(page, words)
+    page.write(words.unpaid_note(), 8, color=_GREY)
     page.heading("How far the advice is from anything tried")
     page.write(words.distance())
     page.heading("A check on your own records")
@@ -100,7 +111,7 @@ def draw_page(advice: Advice) -> Figure:
     for assumption in words.assumptions():
         page.put("•", 0, 8)
         page.write(assumption, 8, left=0.15)
-    return page.figure
+    return page
 
 
 def _table(page: _Page, words: Words) -> None:
@@ -129,20 +140,17 @@ def _table(page: _Page, words: Words) -> None:
         pay = [words.money(forecast.schedule[outcome]) for forecast in offers.values()]
         row(words.names[outcome], words.money(advice.rules["outcome_weight"] * values[outcome]), pay)
     page.rule()
-    figures = {
-        "Earns, per provider and round": [words.reward(each.reward, each.reward_interval) for each in offers.values()]
-    }
+    rewards = [words.reward(each.reward, each.reward_interval) for each in offers.values()]
+    figures = {"Earns you, per provider and round": rewards}
     if advice.rounds:
-        figures["Pays out, in all, each round"] = [words.spend(forecast) for forecast in offers.values()]
+        figures["You pay out, in all, each round"] = [words.spend(forecast) for forecast in offers.values()]
     for label, estimates in figures.items():
         row(label, "", [mean for mean, _ in estimates], weight="bold")
         row(words.intervals, "", [ends for _, ends in estimates], 8, color=_GREY)
     page.rule()
-    page.write(
-        '"To learn more" may be bolder than the advice: less sure to pay, but it teaches more for next time.',
-        8,
-        color=_GREY,
-    )
+    page.write('"Earns you" is what a provider\'s outcome is worth to you, less the pay.', 8, color=_GREY)
+    for note in words.table_notes():
+        page.write(note, 8, color=_GREY)
 
 
 def _rewards(page: _Page, words: Words) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,13 @@ from incentive_env.agents.advice.report.labels import shortened
 
 _LONGEST_NAME, _LONGEST_UNIT, _MOST_AMOUNTS = 30, 10, 10
 _FEWEST_HELD = 0.7  # Where a smaller share of the check's intervals hold, it has gone badly.
+
+
+class Verdict(NamedTuple):
+    headline: str
+    meaning: str = ""  # in plain words, with what to do, where the headline does not say
+    breach: str = ""  # of the scheme's rules, by today's schedule
+    detail: str = ""
 
 
 class Words:
@@ -51,21 +59,58 @@ class Words:
         today = {} if self.advice.current is None else {"Today": self.advice.current}
         return today | {"Advice": self.advice.best, "To learn more": self.advice.next}
 
-    def verdict(self) -> tuple[str, str]:
-        """A headline, and what lies behind it."""
+    def verdict(self) -> Verdict:
         advice, current, gain = self.advice, self.advice.current, self.advice.gain
         if current is None or gain is None:
-            return "There are no rounds on record.", "This is an opening offer, and its forecasts are guesses."
+            return Verdict("There are no rounds on record.", "This is an opening offer, and its forecasts are guesses.")
+        breach = self._breach(current)
         if np.array_equal(advice.best.schedule, current.schedule):
-            return "The records cannot tell any schedule to be better than today's.", "The advice is to keep it."
+            headline = "The records cannot tell any schedule to be better than today's."
+            return Verdict(headline, "The advice is to keep it.", breach)
         (size, _), (_, ends) = self.reward(abs(gain.reward), gain.interval), self.reward(gain.reward, gain.interval)
         change = f"{size} {'more' if gain.reward >= 0 else 'less'} per provider and round"
         detail = f"The {self.intervals} of the difference is {ends}. "
-        detail += f"The chance that the advice earns more is {_chance(gain.chance)}.{self._breach(current)}"
+        detail += f"The chance that the advice earns more is {_chance(gain.chance)}."
         if advice.can_tell:
-            return f"The advice should earn {change} than today's schedule.", detail
+            return Verdict(f"The advice should earn you {change} than today's schedule.", "", breach, detail)
+        if breach:
+            action = "Switch to the advice, since it keeps to your limits."
+        elif gain.reward > 0:
+            action = "The advice is the better bet: try it for a few rounds, then run this again."
+        else:
+            action = 'You can keep today\'s schedule, or try "To learn more" for a few rounds and run this again.'
+        meaning = f"That is, either might earn you more: the gap between them could be chance. {action}"
         headline = "The records cannot tell the advice from today's schedule."
-        return headline, f"The best guess is that it earns {change}. {detail}"
+        return Verdict(headline, meaning, breach, f"The best guess is that the advice earns you {change}. {detail}")
+
+    def table_notes(self) -> list[str]:
+        """What might puzzle a reader of the schedules' figures."""
+        best, bolder, budget = self.advice.best, self.advice.next, self.advice.rules["budget"]
+        if np.array_equal(best.schedule, bolder.schedule):
+            notes = ['"To learn more" is the offer that teaches most for what it risks. Here that is the advice too.']
+        elif bolder.reward > best.reward and bolder.reward_deviation > best.reward_deviation:
+            notes = [
+                '"To learn more" has a higher forecast than the advice, but a less sure one, and unsure forecasts tend '
+                "to disappoint. The advice is the safer choice; the other teaches more for next time."
+            ]
+        else:
+            notes = ['"To learn more" is chosen for what it teaches for next time, and may be less sure to pay.']
+        if budget is not None and any(each.spend <= budget < each.spend_interval[1] for each in self.offers().values()):
+            notes.append(
+                f"The budget of {self.money(budget)} caps the expected payout, not the real one. An interval "
+                "above passes it, so the real payout may too. To make that less likely, set a lower budget."
+            )
+        return notes
+
+    def unpaid_note(self) -> str:
+        unpaid, rules = self.advice.unpaid, self.advice.rules
+        least = rules["outcome_weight"] * min(rules["outcome_values"] or [0])
+        if unpaid.reward_interval[0] >= least or least <= 0:
+            return ""
+        return (
+            f'"No incentives" reaches below the worst outcome\'s worth ({self.money(least)}) because people may leave '
+            "if you stop paying, and one who leaves earns you nothing."
+        )
 
     def basis(self) -> str:
         advice, findings = self.advice, self.advice.findings
@@ -134,20 +179,27 @@ class Words:
 
     def summary(self) -> str:
         """For the terminal."""
-        lines = [" ".join(self.verdict()), "", f"Pay for {' / '.join(self.names)}, with {self.intervals}s:"]
+        lines = [
+            " ".join(filter(None, self.verdict())),
+            "",
+            f"Pay for {' / '.join(self.names)}, with {self.intervals}s:",
+        ]
         for title, forecast in self.offers().items():
-            earns = "earns {} ({}) per provider".format(*self.reward(forecast.reward, forecast.reward_interval))
+            earns = "earns you {} ({}) per provider".format(*self.reward(forecast.reward, forecast.reward_interval))
             pays = ", and pays out {} ({}) a round".format(*self.spend(forecast)) * bool(self.advice.rounds)
             lines += [f"  {title}: {self.schedule(forecast.schedule)}", f"    {earns}{pays}"]
-        return "\n".join([*lines, "", *filter(None, (self.basis(), self.distance(), self.check()))])
+        return "\n".join(
+            [*lines, "", *filter(None, (*self.table_notes(), self.basis(), self.distance(), self.check()))]
+        )
 
     def _breach(self, current: Forecast) -> str:
         rules = self.advice.rules
         if rules["budget"] is not None and current.spend > rules["budget"]:
-            return " Today's schedule is expected to run over the budget."
+            spend, budget = self.spend(current)[0], self.money(rules["budget"])
+            return f"Today's schedule breaks the budget: about {spend} a round, against {budget}."
         low, high = rules["incentive_range"]
         is_outside = current.schedule.min() < low or current.schedule.max() > high
-        return " Today's schedule is outside the range that the advice may use." * bool(is_outside)
+        return "Today's schedule is outside the range that the advice may use." * bool(is_outside)
 
 
 def _counted(count: int, noun: str) -> str:
