@@ -32,7 +32,7 @@ def round_numbers(column: Column, dates: str | None) -> np.ndarray:
     if "" in column.texts:
         raise column.error(column.texts.index(""), f"{column.name!r} is empty: write the round, or delete the row")
     times = _numbers(column.texts)
-    for text in np.flatnonzero(np.isnan(times)):
+    for text in np.flatnonzero(np.isnan(times)).tolist():
         if _TOTAL.fullmatch(column.texts[text].rstrip(": ")):
             raise column.error(text, f"{column.texts[text]!r} is no round: delete the row, as it sums up others")
     if np.isnan(times).mean() >= 0.5:
