@@ -89,7 +89,8 @@ def imported_globals(functions: list[FunctionType]) -> Iterator[tuple[dict[str, 
 
 def is_shared(part: Any) -> bool:
     """Whether a part is never copied: code, a constant, a library's model, or a file or a connection."""
-    if isinstance(part, type | ModuleType | CodeType | logging.Logger | Problem | Arguments):
+    # `isinstance` would have pydantic read an attribute, which an unpickled `VecNormalize` cannot answer.
+    if issubclass(type(part), type | ModuleType | CodeType | logging.Logger | Problem | Arguments):
         return True
     if hasattr(type(part), "cache_info"):  # a function under functools.cache
         return True
