@@ -16,32 +16,32 @@ It takes about four minutes. Each row is 30 histories, and rewards are shares of
 
     history                                         held  width  held at zero  worse  gain    fitted market
     24 rounds of bonuses                            100%  0.115  100%          0%     +0.022  0.056
-    12 random schedules                             97%   0.082  100%          0%     +0.014  0.042
+    12 random schedules                             97%   0.082  100%          0%     +0.014  0.041
     50 random schedules                             97%   0.049  100%          0%     +0.008  0.041
     200 random schedules                            97%   0.042  100%          0%     +0.002  0.045
-    50 on the grid, any fine allowed                97%   0.057  100%          3%     +0.005  0.046
+    50 on the grid, any fine allowed                97%   0.057  100%          3%     +0.005  0.045
     24 off the grid, within a given range           100%  0.079  100%          3%     +0.002  0.040
     one schedule, never changed                     100%  0.099  100%          0%     +0.012  0.016
     4 schedules, 6 rounds each                      100%  0.139  100%          0%     +0.082  0.022
     rounds outside the range                        93%   0.254  100%                         0.041
-    rounds a little outside it                      90%   0.150  100%                         0.053
-    15 providers                                    100%  0.120  100%          20%    +0.007  0.075
+    rounds a little outside it                      90%   0.150  100%                         0.054
+    15 providers                                    100%  0.120  100%          20%    +0.007  0.080
     1,000 providers                                 100%  0.048  100%          0%     +0.011  0.028
-    an outside option                               100%  0.138  100%          0%     +0.012  0.046
-    shirkers do fairly well                         100%  0.127  100%          0%     +0.017  0.027
-    money                                           100%  0.096  100%          0%     +0.022  0.022
-    money, with a budget (spent at most 93% of it)  100%  0.100  100%          0%     +0.030  0.022
+    an outside option                               100%  0.138  100%          0%     +0.012  0.045
+    shirkers do fairly well                         100%  0.127  100%          0%     +0.017  0.025
+    money                                           100%  0.096  100%          0%     +0.022  0.021
+    money, with a budget (spent at most 93% of it)  100%  0.100  100%          0%     +0.030  0.021
     money, the first cent counts most               100%  0.121  100%          3%     +0.025  0.024
-    costs tripled halfway                           93%   0.073  100%          7%     +0.004  0.040
-    costs creep up                                  100%  0.133  100%          0%     +0.041  0.105
-    good and bad weeks                              97%   0.138  100%          0%     +0.074  0.035
+    costs tripled halfway                           93%   0.073  100%          7%     +0.004  0.039
+    costs creep up                                  100%  0.133  100%          0%     +0.041  0.104
+    good and bad weeks                              97%   0.138  100%          0%     +0.074  0.034
     choice with noise                               100%  0.073  100%          0%     +0.016  0.046
-    choice with noise, 4 schedules                  100%  0.140  100%          0%     +0.084  0.032
-    work for nothing                                97%   0.119  97%           0%     +0.018  0.039
-    work for nothing, 3 schedules                   100%  0.077  100%          0%     +0.013  0.022
-    habits fade slowly                              100%  0.078  100%          0%     +0.009  0.057
+    choice with noise, 4 schedules                  100%  0.140  100%          0%     +0.084  0.033
+    work for nothing                                97%   0.119  97%           0%     +0.018  0.040
+    work for nothing, 3 schedules                   100%  0.077  100%          0%     +0.013  0.021
+    habits fade slowly                              100%  0.078  100%          0%     +0.009  0.058
     half respond a round late                       100%  0.076  100%          0%     +0.008  0.047
-    habits, 4 schedules                             97%   0.141  100%          0%     +0.079  0.038
+    habits, 4 schedules                             97%   0.141  100%          0%     +0.079  0.039
 
 For the real workers, each rate is forecast from the other four, with points counted in bands of 500. The data are
 DellaVigna and Pope's, and are not included. The mean error is 75 points, and the mean width 396.
