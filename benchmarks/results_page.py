@@ -58,7 +58,6 @@ def parts(run: Path) -> dict[str, str]:
     return {
         "size": f"Each agent ran on {seeds} seeds and the same {config['episodes']} {config['split']} markets.",
         "score": table(summary, agents, envs, interval("score", 3)),
-        "regret": table(summary, agents, envs, interval("regret", 1)),
         "training": table(jobs, trained, envs, training),
     }
 

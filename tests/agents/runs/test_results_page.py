@@ -15,7 +15,7 @@ def test_the_results_page_takes_its_figures_from_a_finished_run(run, tmp_path):
     text = page.read_text("utf-8")
     score = [float(rows(tmp_path / "a/summary.csv")[1][f"score{end}"]) for end in ("", "_low", "_high")]
     worst = min(float(row["score"]) for row in rows(tmp_path / "a/results.csv")[-2:])
-    assert text.count("| agent | Workforce | Contracts |") == 3
+    assert text.count("| agent | Workforce | Contracts |") == 2
     assert "| `none` | 0.000 | 0.000 |\n| `tabular` | {:.3f} [{:.3f}, {:.3f}] |".format(*score) in text
     assert f" s, {worst:.3f} |\n\n<!-- end -->" in text
     assert "2 seeds and the same 5 test markets" in text
