@@ -53,5 +53,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/test.stamp: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -q -c constraints.txt -e ".[train,multiagent,ray,test]"
+	$(BIN)/pip install -q -c constraints.txt -e ".[train,multiagent,ray,offline,test]"
 	touch $@ .venv/train.stamp
