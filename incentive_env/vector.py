@@ -132,7 +132,8 @@ class IncentiveVectorEnv(VectorEnv):
         return tuple(frame(self._batch, index) for index in range(self.num_envs)) if self.render_mode else None
 
     def close_extras(self, **_: Any) -> None:
-        self._batch.close()
+        if hasattr(self, "_batch"):  # Some Gymnasium releases close an env whose arguments were refused.
+            self._batch.close()
 
     def _restart(self, chosen: np.ndarray) -> None:
         self._batch.reset(chosen, map(self._generators.__getitem__, chosen.tolist()))

@@ -94,6 +94,14 @@ def test_every_level_of_the_finest_grid_decodes_to_itself():
         assert env.step(np.float32([level / 1000] * 2))[4]["schedule"].tolist() == [level / 1000] * 2
 
 
+@pytest.mark.parametrize("monotone", [True, False])
+def test_a_schedules_neighbours_are_where_each_move_leads(monotone):
+    env = started(outcomes=3, action_mode="adjust", incentive_range=[-0.1, 0.1], monotone=monotone)
+    grid, schedule = env.arguments.grid, env.step(3)[4]["schedule"]
+    played = [copy.deepcopy(env).step(move)[4]["schedule"] for move in range(7)]
+    np.testing.assert_array_equal(grid.incentives[grid.moved(grid.indices_of(schedule))], played)
+
+
 def test_moves_drag_their_neighbours_and_stop_at_the_range():
     env = started(outcomes=3, action_mode="adjust", incentive_range=[-0.1, 0.2])
     moves = [(3, [0, 1, 1]), (0, [0, 1, 1]), (5, [0, 1, 2]), (5, [0, 1, 2]), (4, [0, 0, 2]), (4, [-1, -1, 2])]
