@@ -104,7 +104,15 @@ class SB3VecEnv(VecEnv):
     def _by_market(self, infos: dict[str, Any]) -> list[dict[str, Any]]:
         if not self._keeps_infos:
             return [{} for _ in range(self.num_envs)]
-        # The other keys are masks, and what belongs to an episode that has ended.
-        names = [name for name in infos if not name.startswith(("_", "final_"))]
-        columns = [infos[name].tolist() if infos[name].ndim == 1 else infos[name] for name in names]
-        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+        # The keys are spelt out, since building each dictionary from a list of them takes twice as long.
+        numbers = (infos[name].tolist() for name in ("performance", "incentive_cost", "expected_reward", "mean_effort"))
+        return [
+            {
+                "schedule": schedule,
+                "performance": performance,
+                "incentive_cost": cost,
+                "expected_reward": expected,
+                "mean_effort": effort,
+            }
+            for schedule, performance, cost, expected, effort in zip(infos["schedule"], *numbers, strict=True)
+        ]
